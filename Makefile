@@ -1,0 +1,64 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+UV := $(BIN)/uv
+
+export NO_GCE_CHECK := true
+export METADATA_SERVER_DETECTION := none
+export CLOUDSDK_CORE_CHECK_GCE_METADATA := false
+export CLOUDSDK_CORE_DISABLE_USAGE_REPORTING := true
+export CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK := true
+
+.PHONY: run test test-oldest test-console lint format compat simulate soak bench protos
+
+run: $(VENV)/.runtime
+	$(BIN)/pubsim serve $(ARGS)
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# The floors in pyproject.toml, beside Google clients of the same age.
+test-oldest: $(UV)
+	$(UV) venv --quiet --clear --python $(BIN)/python .tools/oldest
+	$(UV) pip install --quiet --python .tools/oldest --resolution lowest-direct --editable . --group test
+	.tools/oldest/bin/pytest -n 2 $(ARGS)
+
+test-console: $(VENV)/.dev
+	$(BIN)/pytest compat_tests/console $(ARGS)
+
+compat: $(VENV)/.dev
+	$(BIN)/pytest -n 2 compat_tests/clients compat_tests/tools $(ARGS)
+
+simulate: $(VENV)/.dev
+	cd emulator && ../$(BIN)/python -m tests.simulation $(ARGS)
+
+soak: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+protos: $(VENV)/.dev
+	$(BIN)/python protos/generate.py
+
+$(UV):
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+
+$(VENV)/.runtime: pyproject.toml | $(UV)
+	$(UV) pip install --quiet --python $(VENV) --editable .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml | $(UV)
+	$(UV) pip install --quiet --python $(VENV) --editable . --group dev
+	touch $@

@@ -1,0 +1,1 @@
+"""The port, its two protocols, and the method table that both are derived from."""

@@ -1,0 +1,239 @@
+"""The faults that strike calls and streams on their way: errors, latency, drops and partitions.
+
+Their delays are in real time, because it is a client that waits them out.
+"""
+
+from collections import deque
+from collections.abc import Callable
+
+from pubsim.api.methods.row import Method
+from pubsim.core import times
+from pubsim.core.calls import Outlet
+from pubsim.core.clock import Timer
+from pubsim.core.deferred import Deferred, Eventually, then
+from pubsim.core.errors import ApiError, try_again
+from pubsim.core.faults import ActiveFault, Fault, FaultKind
+from pubsim.core.runtime import Runtime
+
+DROP_INTERVAL_NS = times.SECOND
+MAX_HELD_REQUESTS = 10_000
+
+
+class CallFaults:
+    def __init__(self, runtime: Runtime) -> None:
+        self.wall_clock = runtime.wall_clock
+        self.faults = runtime.faults
+        self.streams: dict[StreamFaults, None] = {}
+        self._hung: dict[Deferred[None], str] = {}
+        """Each with the ID of the partition that holds it."""
+        self._known: set[str] = set()
+        self._drop_timer: Timer | None = None
+        runtime.faults.on_changed.append(self._faults_changed)
+
+    def around(
+        self, method: Method, resource: str, run: Callable[[], Eventually[bytes]]
+    ) -> Eventually[bytes]:
+        def arrive(_: object) -> Eventually[bytes]:
+            fault = self.strike(FaultKind.ERROR, method, resource)
+            if fault is None:
+                return run()
+            if not fault.after_effect:
+                raise injected(fault)
+            return then(run(), lambda _: _raise(injected(fault)))
+
+        return then(then(self.hang(resource), lambda _: self._delay(method, resource)), arrive)
+
+    def on_the_way_back(self, resource: str, response: Deferred[bytes]) -> Deferred[bytes]:
+        """A partition that began while the call was waiting holds its answer too."""
+
+        def leave(encoded: bytes) -> Eventually[bytes]:
+            held = self.hang(resource, whole_only=True) if self.faults.active else None
+            return then(held, lambda _: encoded)
+
+        delayed: Deferred[bytes] = then(response, leave)
+        return delayed
+
+    def strike(
+        self, kind: FaultKind, method: Method, resource: str, *, opening: bool = False
+    ) -> Fault | None:
+        for active in self.faults.matching(kind, resource):
+            # A stream's opening request has no effect whose reply could be lost.
+            applies = _names(active.fault, method) and not (opening and active.fault.after_effect)
+            if applies and self.faults.roll(active):
+                return active.fault
+        return None
+
+    def hang(self, resource: str, *, whole_only: bool = False) -> Deferred[None] | None:
+        """Pending until the partition that strikes, if one does, is removed."""
+        for active in self.faults.matching(FaultKind.PARTITION, resource):
+            partial = active.fault.count is not None or active.fault.probability < 1
+            if not (whole_only and partial) and self.faults.roll(active):
+                return self._hang_on(active)
+        return None
+
+    def _hang_on(self, partition: ActiveFault) -> Deferred[None]:
+        healed: Deferred[None] = Deferred()
+        self._hung[healed] = partition.id
+        healed.on_abandoned = lambda: self._hung.pop(healed, None)
+        return healed
+
+    def _delay(self, method: Method, resource: str) -> Deferred[None] | None:
+        fault = self.strike(FaultKind.LATENCY, method, resource)
+        if fault is None:
+            return None
+        passed: Deferred[None] = Deferred()
+        timer = self.wall_clock.call_later(times.from_seconds(fault.seconds), lambda: passed.resolve(None))
+        passed.on_abandoned = timer.cancel
+        return passed
+
+    def _faults_changed(self) -> None:
+        active = self.faults.active
+        added = {active[key].fault.kind for key in active.keys() - self._known}
+        self._known = set(active)
+        for healed in [healed for healed, partition in self._hung.items() if partition not in active]:
+            if self._hung.pop(healed, None):
+                healed.resolve(None)
+        if FaultKind.PARTITION in added:
+            for stream in list(self.streams):
+                stream.maybe_hang()
+        if FaultKind.DISCONNECT in added:
+            self._drop_streams()
+
+    def _drop_streams(self) -> None:
+        """Runs when a disconnect fault is set, and then once a second, so that clients get on in between."""
+        if self._drop_timer is not None:
+            self._drop_timer.cancel()
+        for stream in list(self.streams):
+            stream.maybe_drop()
+        if any(active.fault.kind is FaultKind.DISCONNECT for active in self.faults.active.values()):
+            self._drop_timer = self.wall_clock.call_later(DROP_INTERVAL_NS, self._drop_streams)
+
+
+class StreamFaults:
+    """One stream's two directions. Whatever is delayed keeps its order."""
+
+    def __init__(
+        self,
+        shared: CallFaults,
+        method: Method,
+        outlet: Outlet,
+        close: Callable[[ApiError], None],
+        on_drained: Callable[[], None],
+    ) -> None:
+        self._shared = shared
+        self._method = method
+        self._outlet = outlet
+        self._close = close
+        self._on_drained = on_drained
+        self._resource = ""
+        self._opening = True
+        self._muted = False
+        self._replying = False
+        self._hung: Deferred[None] | None = None
+        self._delayed: deque[tuple[int, Callable[[], object]]] = deque()
+        self._timer: Timer | None = None
+
+    @property
+    def congested(self) -> bool:
+        return self._hung is not None or bool(self._delayed) or self._outlet.congested
+
+    def begin(self, resource: str) -> None:
+        self._resource = resource
+        self._shared.streams[self] = None
+        self.maybe_hang()
+
+    def end(self) -> None:
+        self._shared.streams.pop(self, None)
+        self._delayed.clear()
+        if self._hung is not None:
+            self._hung.abandon()
+        if self._timer is not None:
+            self._timer.cancel()
+
+    def maybe_hang(self) -> None:
+        if self._hung is None and self._shared.faults.active:
+            self._hung = self._shared.hang(self._resource)
+            if self._hung is not None:
+                self._hung.listen(self._healed, self._close)
+
+    def maybe_drop(self) -> None:
+        if self._shared.strike(FaultKind.DISCONNECT, self._method, self._resource):
+            self._close(try_again())
+
+    def receive(self, handle: Callable[[], None]) -> None:
+        opening, self._opening = self._opening, False
+        if len(self._delayed) > MAX_HELD_REQUESTS:
+            self._close(try_again())
+        elif self._shared.faults.active:
+            self.in_order(lambda: self._arrive(handle, opening), self._latency_ns())
+        else:
+            self.in_order(handle)
+
+    def send(self, response: bytes) -> None:
+        if self._muted:
+            return
+        if self._shared.faults.active or self._delayed:
+            # A reply to a request was delayed with that request; only what the server starts is slowed here.
+            latency_ns = 0 if self._replying else self._latency_ns()
+            self.in_order(lambda: self._outlet.send(response), latency_ns)
+        else:
+            self._outlet.send(response)
+
+    def close(self, error: ApiError | None) -> None:
+        self._shared.streams.pop(self, None)
+        self.in_order(lambda: self._outlet.close(error))
+
+    def in_order(self, step: Callable[[], object], delay_ns: int = 0) -> None:
+        if self._hung is None and not self._delayed and not delay_ns:
+            step()
+            return
+        self._delayed.append((self._shared.wall_clock.now_ns() + delay_ns, step))
+        self._schedule()
+
+    def _latency_ns(self) -> int:
+        fault = self._shared.strike(FaultKind.LATENCY, self._method, self._resource)
+        return times.from_seconds(fault.seconds) if fault else 0
+
+    def _arrive(self, handle: Callable[[], None], opening: bool) -> None:
+        fault = self._shared.strike(FaultKind.ERROR, self._method, self._resource, opening=opening)
+        self._muted |= fault is not None
+        if fault is None or fault.after_effect:
+            self._replying = True
+            handle()
+            self._replying = False
+        if fault is not None:
+            self._close(injected(fault))
+
+    def _healed(self, _: None) -> None:
+        self._hung = None
+        self.maybe_hang()
+        self._catch_up()
+
+    def _schedule(self) -> None:
+        if self._timer is None and self._hung is None and self._delayed:
+            self._timer = self._shared.wall_clock.call_at(self._delayed[0][0], self._catch_up)
+
+    def _catch_up(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer = None
+        while (
+            self._hung is None and self._delayed and self._delayed[0][0] <= self._shared.wall_clock.now_ns()
+        ):
+            self._delayed.popleft()[1]()
+        self._schedule()
+        if not self.congested:
+            self._on_drained()
+
+
+def injected(fault: Fault) -> ApiError:
+    when = "after" if fault.after_effect else "before"
+    return ApiError(f"A fault injected this error {when} the call took effect.", code=fault.code)
+
+
+def _raise(error: ApiError) -> None:
+    raise error
+
+
+def _names(fault: Fault, method: Method) -> bool:
+    return fault.method is None or method.is_called(fault.method)

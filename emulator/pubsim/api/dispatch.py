@@ -1,0 +1,184 @@
+"""Runs a row of the method table: size limit, parsing, permission, faults, handler, commit and counters.
+
+Bytes go in and bytes come out, so gRPC, REST, seed files and the simulation all come through here.
+"""
+
+import time
+from collections.abc import Callable
+from functools import cache
+from operator import attrgetter
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from pubsim.api.call_faults import CallFaults, StreamFaults
+from pubsim.api.methods.row import Method
+from pubsim.cloud import Cloud
+from pubsim.core import wire
+from pubsim.core.calls import Call, Outlet, Session
+from pubsim.core.deferred import Deferred, Eventually, then
+from pubsim.core.errors import ApiError, Code, InvalidArgument, try_again
+
+CallObserver = Callable[[Method, str, ApiError | None, float], object]
+"""Takes the method, the resource's name, the error if any, and the milliseconds taken."""
+
+_parser = cache(lambda type_name: wire.message_class(type_name).FromString)
+_getter = cache(attrgetter)
+
+
+def too_big(limit: int) -> InvalidArgument:
+    return InvalidArgument(f"Request payload size exceeds the limit: {limit} bytes.")
+
+
+def parse_request(method: Method, payload: bytes) -> Any:
+    if len(payload) > method.max_bytes:
+        raise too_big(method.max_bytes)
+    try:
+        return (method.parse or _parser(method.request))(payload)
+    except DecodeError:
+        raise InvalidArgument(f"The request is not a valid {method.request} message.") from None
+
+
+def serialize(response: Any) -> bytes:
+    if response is None:
+        return b""
+    return response if type(response) is bytes else bytes(response.SerializeToString())
+
+
+class Dispatcher:
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
+        self.streams: dict[Stream, None] = {}
+        self.faults = CallFaults(cloud.runtime)
+        self.observer: CallObserver | None = None
+        """Told of every call and stream as it ends."""
+
+    def call(self, method: Method, payload: bytes, call: Call) -> Eventually[bytes]:
+        """A client's unary call. Raises ApiError. Abandon a deferred result if the client goes away."""
+        started, resource = time.perf_counter(), ""
+        try:
+            request = parse_request(method, payload)
+            resource = _getter(method.resource)(request)
+            if self.cloud.iam.enforcing:
+                self.authorize(method, request, resource, call)
+            if self.cloud.runtime.faults.active:
+                result = self.faults.around(method, resource, lambda: self._run(method, request, call))
+            else:
+                result = self._run(method, request, call)
+        except ApiError as error:
+            self.count(method, resource, error, started)
+            raise
+        if isinstance(result, Deferred):
+            result = self.faults.on_the_way_back(resource, result)
+            result.listen(
+                lambda _: self.count(method, resource, None, started),
+                lambda error: self.count(method, resource, error, started),
+            )
+        else:
+            self.count(method, resource, None, started)
+        return result
+
+    def call_as_owner(self, method: Method, payload: bytes) -> Eventually[bytes]:
+        """The same handler with no permission check and no injected call fault: for seeds and controls."""
+        return self._run(method, parse_request(method, payload), Call())
+
+    def open(self, method: Method, outlet: Outlet, call: Call) -> "Stream":
+        stream = Stream(self, method, outlet, call)
+        self.streams[stream] = None
+        return stream
+
+    def close_streams(self) -> None:
+        """For shutdown: every official client reopens a stream that ends this way."""
+        for stream in list(self.streams):
+            stream.close(try_again())
+
+    def authorize(self, method: Method, request: Any, resource: str, call: Call) -> None:
+        if method.permission is not None:
+            self.cloud.iam.authorize(call, method.permission, resource)
+        if method.more_permissions is not None:
+            for permission, other_resource in method.more_permissions(self.cloud, request):
+                self.cloud.iam.authorize(call, permission, other_resource)
+
+    def count(self, method: Method, resource: str, error: ApiError | None, started: float) -> None:
+        elapsed_ms = (time.perf_counter() - started) * 1000
+        stats = self.cloud.runtime.requests.get(resource)
+        if stats is not None:
+            stats.add(method.name, Code.OK if error is None else error.code, elapsed_ms)
+        if self.observer is not None:
+            self.observer(method, resource, error, elapsed_ms)
+
+    def _run(self, method: Method, request: Any, call: Call) -> Eventually[bytes]:
+        assert method.handle is not None
+        if not method.writes:
+            return then(method.handle(self.cloud, request, call), serialize)
+        journal = self.cloud.journal
+        journal.check_writable()
+        response = then(method.handle(self.cloud, request, call), serialize)
+        return then(response, lambda encoded: then(journal.commit(), lambda _: encoded))
+
+
+class Stream:
+    """Stands between a transport and the rules' session: a Session to the one, an Outlet to the other.
+
+    Unlike a Session, it takes requests as bytes and raises no ApiError. The transport calls
+    `on_closed` however the stream ended, also after the outlet was closed from here.
+    """
+
+    def __init__(self, dispatcher: Dispatcher, method: Method, outlet: Outlet, call: Call) -> None:
+        assert method.open is not None
+        self._dispatcher = dispatcher
+        self._method = method
+        self._call = call
+        self._resource: str | None = None
+        self._started = time.perf_counter()
+        self._error: ApiError | None = None
+        self._ended = False
+        self._faults = StreamFaults(dispatcher.faults, method, outlet, self.close, self.on_drained)
+        self._session: Session = method.open(dispatcher.cloud, self, call)
+
+    @property
+    def congested(self) -> bool:
+        return self._ended or self._faults.congested
+
+    def send(self, response: bytes) -> None:
+        if not self._ended:
+            self._faults.send(response)
+
+    def close(self, error: ApiError | None) -> None:
+        if not self._ended:
+            self._ended, self._error = True, error
+            self._faults.close(error)
+
+    def on_request(self, payload: bytes) -> None:
+        try:
+            request = parse_request(self._method, payload)
+            if self._resource is None:
+                self._resource = resource = _getter(self._method.resource)(request)
+                if self._dispatcher.cloud.iam.enforcing:
+                    self._dispatcher.authorize(self._method, request, resource, self._call)
+                self._faults.begin(resource)
+        except ApiError as error:
+            self.close(error)
+        else:
+            self._faults.receive(lambda: self._step(lambda: self._session.on_request(request)))
+
+    def on_requests_ended(self) -> None:
+        self._faults.in_order(lambda: self._step(self._session.on_requests_ended))
+
+    def on_drained(self) -> None:
+        self._step(self._session.on_drained)
+
+    def on_closed(self) -> None:
+        if self in self._dispatcher.streams:
+            del self._dispatcher.streams[self]
+            self._ended = True
+            self._faults.end()
+            self._session.on_closed()
+            self._dispatcher.count(self._method, self._resource or "", self._error, self._started)
+
+    def _step(self, step: Callable[[], None]) -> None:
+        if not self._ended:
+            try:
+                step()
+            except ApiError as error:
+                self.close(error)

@@ -1,0 +1,3 @@
+from pubsim.api.methods.row import Method
+
+METHODS: tuple[Method, ...] = ()

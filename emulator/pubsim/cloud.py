@@ -1,0 +1,44 @@
+"""The emulated cloud: both products over one store. It has no sockets, so tests drive it directly."""
+
+import time
+from collections.abc import Callable
+
+from pubsim.core.iam import Iam
+from pubsim.core.runtime import Runtime
+from pubsim.core.settings import Settings
+from pubsim.lite.service import Lite
+from pubsim.pubsub.service import PubSub
+from pubsim.storage.clock_record import keep_clock
+from pubsim.storage.journal import Journal
+from pubsim.storage.store import Store
+
+
+class Cloud:
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        journal: Journal | None = None,
+        real_time_ns: Callable[[], int] = time.time_ns,
+    ) -> None:
+        """Starts from what the journal holds."""
+        self.runtime = Runtime(settings or Settings(), real_time_ns)
+        self.journal = journal or Journal()
+        keep_clock(self.runtime.clock, self.journal)
+        self.store = Store(self.runtime, self.journal)
+        self.iam = Iam(self.runtime, self.journal)
+        self.pubsub = PubSub(self.runtime, self.store, self.iam)
+        self.lite = Lite(self.runtime, self.store, self.iam, self.pubsub)
+        self.on_reset: list[Callable[[str | None], object]] = []
+        """For the parts above, which keep state of their own. Called with the project, or None for all."""
+
+    def reset(self, project: str | None = None) -> None:
+        """Deletes one project's resources. With no project: everything, and faults and clock too."""
+        self.lite.reset(project)
+        self.pubsub.reset(project)
+        self.iam.reset(project)
+        if project is None:
+            self.runtime.faults.clear()
+            self.runtime.clock.set_offset(0)
+            self.runtime.random.seed(self.runtime.settings.seed)
+        for listener in self.on_reset:
+            listener(project)

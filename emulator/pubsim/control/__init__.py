@@ -1,0 +1,1 @@
+"""The control API, seed files, metrics and the console."""

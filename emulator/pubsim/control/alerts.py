@@ -1,0 +1,5 @@
+from pubsim.cloud import Cloud
+
+
+class Alerts:
+    def __init__(self, cloud: Cloud) -> None: ...

@@ -1,0 +1,48 @@
+"""What the rules see of a call or a stream, whichever transport carries it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from pubsim.core import wire
+from pubsim.core.errors import ApiError
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """Both fields are functions because reading either from grpcio costs time that few calls need."""
+
+    header: Callable[[str], str | None] = lambda name: None
+    """Looks up a header or metadata entry by its lower-case name."""
+
+    seconds_left: Callable[[], float | None] = lambda: None
+    """Real time until the caller's deadline, if it set one."""
+
+
+class Outlet(Protocol):
+    """The sending side of a stream. Neither method calls back into the session before it returns."""
+
+    @property
+    def congested(self) -> bool:
+        """True while the reader is behind. Send no more messages until `Session.on_drained`."""
+
+    def send(self, response: bytes) -> None: ...
+
+    def close(self, error: ApiError | None) -> None:
+        """Ends the stream after what was already sent; None is status OK. Later calls do nothing."""
+
+
+class Session(Protocol):
+    """The rules' side of a stream."""
+
+    def on_request(self, request: wire.Proto) -> None:
+        """An ApiError raised here ends the stream with that status."""
+
+    def on_requests_ended(self) -> None:
+        """The client has half-closed."""
+
+    def on_drained(self) -> None:
+        """The outlet is no longer congested."""
+
+    def on_closed(self) -> None:
+        """Called exactly once, however the stream ended."""

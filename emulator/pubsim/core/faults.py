@@ -1,0 +1,130 @@
+"""Faults as plain values, and the set of those that are active."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from fnmatch import fnmatchcase
+from random import Random
+
+from pubsim.core import times
+from pubsim.core.clock import Clock, Timer
+from pubsim.core.errors import Code, not_found
+from pubsim.core.names import project_number, project_of
+
+
+class FaultKind(StrEnum):
+    ZONE = "zone"
+    ERROR = "error"
+    STORAGE_WRITE = "storage_write"
+    REPLICATION_LAG = "replication_lag"
+    LATENCY = "latency"
+    DUPLICATE = "duplicate"
+    REORDER = "reorder"
+    SHORT_PULL = "short_pull"
+    DISCONNECT = "disconnect"
+    PARTITION = "partition"
+
+
+class Component(StrEnum):
+    FRONTEND = "frontend"
+    STORAGE = "storage"
+    ALL = "all"
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    kind: FaultKind
+    resource: str | None = None
+    count: int | None = None
+    probability: float = 1.0
+    duration_seconds: float | None = None
+    zone: str | None = None
+    component: Component = Component.ALL
+    method: str | None = None
+    code: Code = Code.UNAVAILABLE
+    after_effect: bool = False
+    seconds: float = 0.0
+
+
+@dataclass(slots=True)
+class ActiveFault:
+    id: str
+    fault: Fault
+    fired: int = 0
+    ends: Timer | None = None
+
+
+class Faults:
+    def __init__(self, clock: Clock, random: Random) -> None:
+        self._clock = clock
+        self._random = random
+        self._ids = itertools.count(1)
+        self.active: dict[str, ActiveFault] = {}
+        """Hot paths test this before anything else, so that faults cost nothing while none is set."""
+        self.on_changed: list[Callable[[], object]] = []
+
+    def add(self, fault: Fault) -> ActiveFault:
+        active = ActiveFault(str(next(self._ids)), fault)
+        if fault.duration_seconds is not None:
+            duration_ns = times.from_seconds(fault.duration_seconds)
+            active.ends = self._clock.call_later(duration_ns, lambda: self.remove(active.id))
+        self.active[active.id] = active
+        self._changed()
+        return active
+
+    def remove(self, fault_id: str) -> None:
+        if fault_id not in self.active:
+            raise not_found(f"faults/{fault_id}")
+        self._end(fault_id)
+        self._changed()
+
+    def clear(self) -> None:
+        for fault_id in list(self.active):
+            self._end(fault_id)
+        self._changed()
+
+    def matching(self, kind: FaultKind, *resources: str) -> Iterator[ActiveFault]:
+        """The faults of a kind whose scope takes in any of the names."""
+        for active in list(self.active.values()):
+            scope = active.fault.resource
+            if active.fault.kind is kind and (
+                scope is None or any(_in_scope(name, scope) for name in resources)
+            ):
+                yield active
+
+    def roll(self, active: ActiveFault) -> bool:
+        """Whether the fault strikes this time. A strike uses up one of its count."""
+        if active.fired == active.fault.count:
+            return False
+        if active.fault.probability < 1 and self._random.random() >= active.fault.probability:
+            return False
+        active.fired += 1
+        # A spent partition stays, since removing it is what releases the calls that it holds.
+        if active.fired == active.fault.count and active.fault.kind is not FaultKind.PARTITION:
+            self.remove(active.id)
+        return True
+
+    def strike(self, kind: FaultKind, *resources: str) -> Fault | None:
+        return next((active.fault for active in self.matching(kind, *resources) if self.roll(active)), None)
+
+    def _end(self, fault_id: str) -> None:
+        timer = self.active.pop(fault_id).ends
+        if timer is not None:
+            timer.cancel()
+
+    def _changed(self) -> None:
+        for listener in self.on_changed:
+            listener()
+
+
+def _in_scope(name: str, scope: str) -> bool:
+    """Lite names a project by ID or by number, and a scope may use either."""
+    return fnmatchcase(name, scope) or fnmatchcase(_by_number(name), _by_number(scope))
+
+
+def _by_number(name: str) -> str:
+    project = project_of(name)
+    if not name.startswith("projects/") or any(wildcard in project for wildcard in "*?["):
+        return name
+    return name.replace(f"projects/{project}", f"projects/{project_number(project)}", 1)

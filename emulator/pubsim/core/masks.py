@@ -1,0 +1,57 @@
+"""Update masks: which paths may change, and a changed copy that can be checked before it is used."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from pubsim.core import wire
+from pubsim.core.errors import InvalidArgument, excerpt
+
+_CAPITAL = re.compile(r"[A-Z]")
+
+
+def mask_paths(request: wire.Proto, resource: wire.Proto, mutable: Collection[str]) -> list[str]:
+    """The request's paths in snake_case. A path inside a mutable field is mutable."""
+    request_type, kind = request.DESCRIPTOR.name, resource.DESCRIPTOR.name
+    if not request.update_mask.paths:
+        raise InvalidArgument(
+            f"The update_mask in the {request_type} must be set, and must contain a non-empty paths list."
+        )
+    paths = [_CAPITAL.sub(lambda match: "_" + match[0].lower(), path) for path in request.update_mask.paths]
+    refusal = f"Invalid update_mask provided in the {request_type}: "
+    for path in paths:
+        if not _names_field(resource.DESCRIPTOR, path):
+            raise InvalidArgument(
+                f"{refusal}'{excerpt(path)}' is not a known {kind} field. "
+                f"The mutable fields are {', '.join(sorted(mutable))}."
+            )
+        if not any(path == field or path.startswith(field + ".") for field in mutable):
+            raise InvalidArgument(f"{refusal}the '{path}' field in the {kind} is not mutable.")
+    return paths
+
+
+def updated_copy(current: wire.Proto, changes: wire.Proto, paths: Collection[str]) -> wire.Proto:
+    """Each named field is replaced whole; one that `changes` lacks is cleared."""
+    result = wire.copy(current)
+    mask = wire.protobuf.FieldMask(paths=paths)
+    for path in paths:
+        # MergeMessage skips a path whose parent the source lacks, and would leave the old value.
+        *parents, leaf = path.split(".")
+        owner = result
+        for parent in parents:
+            if not owner.HasField(parent):
+                break
+            owner = getattr(owner, parent)
+        else:
+            owner.ClearField(leaf)
+    mask.MergeMessage(changes, result)
+    return result
+
+
+def _names_field(descriptor: Any, path: str) -> bool:
+    for name in path.split("."):
+        field = descriptor and descriptor.fields_by_name.get(name)
+        if not field:
+            return False
+        descriptor = None if wire.is_repeated(field) else field.message_type
+    return True

@@ -1,0 +1,51 @@
+"""Resource names of Pub/Sub, and the rule for IDs that both products share."""
+
+import re
+import zlib
+
+from pubsim.core.errors import InvalidArgument, excerpt
+
+_ID = r"(?![Gg][Oo][Oo][Gg])[A-Za-z][A-Za-z0-9_.~+%-]{2,254}"
+_PROJECT = r"projects/[^/\s\x00-\x1f\x7f-\x9f]{1,255}"
+_RESOURCE_ID = re.compile(_ID)
+_PROJECT_NAME = re.compile(_PROJECT)
+_RESOURCE_NAME = re.compile(rf"{_PROJECT}/([a-z]+)/{_ID}")
+
+
+def invalid_name(name: str) -> InvalidArgument:
+    return InvalidArgument(
+        f"Invalid resource name given (name={excerpt(name)}). Refer to "
+        "https://cloud.google.com/pubsub/docs/pubsub-basics#resource_names for more information."
+    )
+
+
+def is_resource_id(text: str) -> bool:
+    return _RESOURCE_ID.fullmatch(text) is not None
+
+
+def check_name(name: str, collection: str) -> None:
+    """Refuses anything but projects/PROJECT/COLLECTION/ID."""
+    match = _RESOURCE_NAME.fullmatch(name)
+    if match is None or match[1] != collection:
+        raise invalid_name(name)
+
+
+def check_project_name(name: str) -> None:
+    if _PROJECT_NAME.fullmatch(name) is None:
+        raise invalid_name(name)
+
+
+def project_of(name: str) -> str:
+    return name.partition("/")[2].partition("/")[0]
+
+
+def id_of(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def project_number(project: str) -> str:
+    """A project's twelve-digit number. It is derived from the ID, so it needs no set-up and never changes."""
+    if project.isascii() and project.isdigit():
+        return project
+    encoded = project.encode()
+    return str(10**11 + (zlib.crc32(encoded) << 32 | zlib.adler32(encoded)) % (9 * 10**11))

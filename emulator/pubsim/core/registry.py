@@ -1,0 +1,90 @@
+"""The resources of one kind, by full name, with production's paging."""
+
+import base64
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Generic, TypeVar, cast
+
+from sortedcontainers import SortedDict
+
+from pubsim.core.errors import InvalidArgument, excerpt, out_of_bounds
+
+T = TypeVar("T")
+
+MAX_PAGE_SIZE = 1000
+DEFAULT_PAGE_SIZE = 100
+_TOKEN_MARK = "after "
+
+
+class Registry(Generic[T]):
+    def __init__(self) -> None:
+        self._items: SortedDict[str, T] = SortedDict()
+        self.find = self._items.get
+        self.on_changed: list[Callable[[str, T | None], object]] = []
+        """Told of each addition and change, and with None of each removal."""
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._items
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self._items.values())
+
+    def unsorted(self) -> list[T]:
+        """A copy in order of creation, which is quicker to get than name order."""
+        return list(dict.values(cast("dict[str, T]", self._items)))
+
+    def put(self, name: str, item: T) -> None:
+        self._items[name] = item
+        for listener in self.on_changed:
+            listener(name, item)
+
+    def remove(self, name: str) -> None:
+        del self._items[name]
+        for listener in self.on_changed:
+            listener(name, None)
+
+    def count(self, prefix: str) -> int:
+        return self._items.bisect_left(_end_of(prefix)) - self._items.bisect_left(prefix)
+
+    def under(self, prefix: str, after: str = "") -> Iterator[T]:
+        """In name order. Copy the result before removing anything."""
+        names = self._items.irange(max(prefix, after), _end_of(prefix), inclusive=(False, False))
+        return map(self._items.__getitem__, names)
+
+    def in_project(self, project: str | None) -> list[T]:
+        return list(self.under("projects/" if project is None else f"projects/{project}/"))
+
+    def page(self, prefix: str, size: int, token: str) -> tuple[list[T], str]:
+        """A page as Pub/Sub cuts it, and the token for the next."""
+        if not 0 <= size <= MAX_PAGE_SIZE:
+            raise out_of_bounds("page_size", size, 0, MAX_PAGE_SIZE)
+        return self.slice(prefix, size or DEFAULT_PAGE_SIZE, token)
+
+    def slice(self, prefix: str, size: int, token: str) -> tuple[list[T], str]:
+        after = read_page_token(token, prefix) if token else prefix
+        names = self._items.irange(after, _end_of(prefix), inclusive=(False, False))
+        chosen = list(itertools.islice(names, size))
+        more = next(names, None) is not None
+        return [self._items[name] for name in chosen], page_token(chosen[-1]) if more else ""
+
+
+def page_token(position: str) -> str:
+    return base64.urlsafe_b64encode((_TOKEN_MARK + position).encode()).decode()
+
+
+def read_page_token(token: str, prefix: str) -> str:
+    """The position in a token, which must come from a listing of `prefix`."""
+    try:
+        text = base64.urlsafe_b64decode(token).decode()
+    except ValueError:
+        text = ""
+    if not text.startswith(_TOKEN_MARK + prefix):
+        raise InvalidArgument(f"Invalid page token given (token={excerpt(token)}).")
+    return text.removeprefix(_TOKEN_MARK)
+
+
+def _end_of(prefix: str) -> str:
+    return prefix[:-1] + chr(ord(prefix[-1]) + 1)

@@ -1,0 +1,58 @@
+"""What every rule is handed in place of reaching for it: time, chance, settings and faults."""
+
+import itertools
+import logging
+import time
+from collections.abc import Callable
+from random import Random
+from typing import Protocol, TypeVar
+
+from pubsim.core.clock import Clock
+from pubsim.core.counters import RequestStats
+from pubsim.core.deferred import Eventually
+from pubsim.core.faults import Faults
+from pubsim.core.settings import Settings
+
+T = TypeVar("T")
+
+log = logging.getLogger("pubsim")
+
+_MAX_REMEMBERED_WARNINGS = 10_000
+
+
+class Offload(Protocol):
+    def __call__(self, lane: str, work: Callable[[], T]) -> Eventually[T]:
+        """Runs slow work that touches no shared state. Work of one lane runs in order, on one thread."""
+
+
+def _run_here(lane: str, work: Callable[[], T]) -> Eventually[T]:
+    return work()
+
+
+class Runtime:
+    def __init__(self, settings: Settings, real_time_ns: Callable[[], int] = time.time_ns) -> None:
+        self.settings = settings
+        self.clock = Clock(real_time_ns)
+        self.wall_clock = Clock(real_time_ns)
+        """Never jumps or freezes: for what the outside world waits on."""
+        self.random = Random(settings.seed)
+        self.serial_numbers = itertools.count(real_time_ns())
+        """Starting from the time keeps them above those of any earlier run, with nothing stored."""
+        self.faults = Faults(self.clock, self.random)
+        self.offload: Offload = _run_here
+        """The server replaces this with worker threads; tests and the simulation keep one thread."""
+        self.requests: dict[str, RequestStats] = {}
+        """A resource that wants its calls counted adds itself here, and leaves when deleted."""
+        self._warned: set[str] = set()
+
+    def warn_once(self, message: str, key: str | None = None) -> None:
+        if (key or message) in self._warned:
+            return
+        if len(self._warned) >= _MAX_REMEMBERED_WARNINGS:
+            self._warned.clear()
+        self._warned.add(key or message)
+        log.warning("%s", message)
+
+    def warn_again(self, key: str) -> None:
+        """Lets a warning be given anew, once its cause has passed."""
+        self._warned.discard(key)

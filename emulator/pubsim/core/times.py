@@ -1,0 +1,35 @@
+"""Time as integer nanoseconds, and its spellings."""
+
+from pubsim.core import wire
+
+MILLISECOND = 1_000_000
+SECOND = 1_000 * MILLISECOND
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+
+def from_seconds(seconds: float) -> int:
+    return round(seconds * SECOND)
+
+
+def nanoseconds(value: wire.Proto) -> int:
+    """Reads a Duration or a Timestamp. Unlike ToNanoseconds, it leaves range checks to the caller."""
+    return int(value.seconds * SECOND + value.nanos)
+
+
+def timestamp(time_ns: int) -> wire.Proto:
+    return wire.protobuf.Timestamp(seconds=time_ns // SECOND, nanos=time_ns % SECOND)
+
+
+def rfc3339(time_ns: int) -> str:
+    return str(timestamp(time_ns).ToJsonString())
+
+
+def format_duration(duration_ns: int) -> str:
+    """Prints as production's errors do: 9m59s, 744h."""
+    hours, rest = divmod(abs(duration_ns), HOUR)
+    minutes, rest = divmod(rest, MINUTE)
+    parts = ((hours, "h"), (minutes, "m"), (rest / SECOND, "s"))
+    text = "".join(f"{amount:.12g}{unit}" for amount, unit in parts if amount) or "0"
+    return f"-{text}" if duration_ns < 0 else text

@@ -1,0 +1,93 @@
+"""Acknowledge and ModifyAckDeadline, whether they come as calls or on a stream."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pubsim.core import wire
+from pubsim.core.deferred import Eventually, then
+from pubsim.core.errors import InvalidArgument, error_info
+from pubsim.pubsub.ack_ids import Receipt
+from pubsim.pubsub.subscription import Subscription
+from pubsim.pubsub.subscription_config import MAX_ACK_DEADLINE_SECONDS, invalid_ack_deadline
+from pubsim.storage.journal import Journal
+
+MAX_REQUEST_BYTES = 512 * 1024
+
+
+@dataclass(slots=True)
+class Refused:
+    """The ack IDs that an exactly-once subscription did not accept."""
+
+    invalid: list[str] = field(default_factory=list)
+    unordered: list[str] = field(default_factory=list)
+
+
+def apply_acks(subscription: Subscription, receipts: list[Receipt]) -> Refused:
+    backlog = subscription.backlog
+    outcomes = [backlog.acknowledge(receipt) for receipt in receipts]
+    if not backlog.policy.exactly_once:
+        return Refused()
+    invalid = _spell(subscription, receipts, [outcome[0] for outcome in outcomes])
+    return Refused(invalid, _spell(subscription, receipts, [outcome[1] for outcome in outcomes]))
+
+
+def apply_deadline(subscription: Subscription, receipts: list[Receipt], seconds: int) -> Refused:
+    backlog = subscription.backlog
+    if seconds:
+        stale = [backlog.extend(receipt, seconds) for receipt in receipts]
+    else:
+        receipts = receipts[::-1]
+        stale = [backlog.nack(receipt) for receipt in receipts]
+    return Refused(_spell(subscription, receipts, stale)) if backlog.policy.exactly_once else Refused()
+
+
+def check_deadline(seconds: int) -> None:
+    if not 0 <= seconds <= MAX_ACK_DEADLINE_SECONDS:
+        raise invalid_ack_deadline(seconds, 0)
+
+
+def acknowledge(subscription: Subscription, ack_ids: Sequence[str], journal: Journal) -> Eventually[None]:
+    subscription.check_attached()
+    receipts = _parse(subscription, ack_ids)
+    exactly_once = subscription.backlog.policy.exactly_once
+    if exactly_once:
+        journal.check_writable()
+    refused = apply_acks(subscription, receipts)
+    subscription.touch()
+    subscription.dispatcher.run()
+    return then(journal.commit(), lambda _: _report(refused)) if exactly_once else None
+
+
+def modify_ack_deadline(subscription: Subscription, request: wire.Proto) -> None:
+    subscription.check_pullable()
+    check_deadline(request.ack_deadline_seconds)
+    refused = apply_deadline(
+        subscription, _parse(subscription, request.ack_ids), request.ack_deadline_seconds
+    )
+    subscription.touch()
+    subscription.dispatcher.run()
+    _report(refused)
+
+
+def _parse(subscription: Subscription, ack_ids: Sequence[str]) -> list[Receipt]:
+    if not ack_ids:
+        raise InvalidArgument("You have not specified an ack ID in the request.")
+    return subscription.backlog.ack_ids.parse(ack_ids)
+
+
+def _spell(subscription: Subscription, receipts: list[Receipt], masks: list[int]) -> list[str]:
+    chosen = (receipt._replace(mask=mask) for receipt, mask in zip(receipts, masks, strict=True) if mask)
+    ack_ids = subscription.backlog.ack_ids.spell(chosen)
+    subscription.backlog.stats.refused_ack_ids += len(ack_ids)
+    return ack_ids
+
+
+def _report(refused: Refused) -> None:
+    if refused.invalid or refused.unordered:
+        failures = dict.fromkeys(refused.invalid, "PERMANENT_FAILURE_INVALID_ACK_ID")
+        failures.update(dict.fromkeys(refused.unordered, "TRANSIENT_FAILURE_UNORDERED_ACK_ID"))
+        raise InvalidArgument(
+            "Some acknowledgement ids in the request were invalid. This could be because the "
+            "acknowledgement ids have expired or the acknowledgement ids were malformed.",
+            info=error_info("EXACTLY_ONCE_ACKID_FAILURE", "pubsub.googleapis.com", failures),
+        )

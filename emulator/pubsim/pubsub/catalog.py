@@ -1,0 +1,64 @@
+"""What topics, subscriptions and snapshots have in common: look-up, quota, listing and removal."""
+
+from typing import Generic, Protocol, TypeVar
+
+from pubsim.core import wire
+from pubsim.core.counters import RequestStats
+from pubsim.core.errors import ResourceExhausted, already_exists, not_found
+from pubsim.core.names import check_name, check_project_name, id_of, project_of
+from pubsim.core.registry import Registry
+from pubsim.pubsub.context import Context
+
+
+class Resource(Protocol):
+    name: str
+    config: wire.Proto
+
+
+R = TypeVar("R", bound=Resource)
+
+
+class Catalog(Generic[R]):
+    def __init__(self, context: Context, collection: str, most_per_project: int) -> None:
+        self.registry: Registry[R] = Registry()
+        self._context = context
+        self._collection = collection
+        self._most_per_project = most_per_project
+
+    def get(self, name: str) -> R:
+        found = self.registry.find(name)
+        if found is None:
+            check_name(name, self._collection)
+            raise not_found(id_of(name))
+        return found
+
+    def page(self, request: wire.Proto) -> dict[str, object]:
+        """The fields of a List response."""
+        check_project_name(request.project)
+        prefix = f"{request.project}/{self._collection}/"
+        found, token = self.registry.page(prefix, request.page_size, request.page_token)
+        return {self._collection: [resource.config for resource in found], "next_page_token": token}
+
+    def _invent_name(self, beside: str) -> str:
+        number = self._context.store.take_object_id()
+        return f"projects/{project_of(beside)}/{self._collection}/{self._collection[:-1]}-{number}"
+
+    def _check_new(self, name: str) -> None:
+        check_name(name, self._collection)
+        if name in self.registry:
+            raise already_exists(id_of(name))
+        count = self.registry.count(name.removesuffix(id_of(name)))
+        self._check_quota(count, self._most_per_project, "project")
+
+    def _check_quota(self, count: int, most: int, scope: str) -> None:
+        if count >= most:
+            raise ResourceExhausted(f"You have exceeded your quota of {most} {self._collection} per {scope}.")
+
+    def _add(self, resource: R) -> None:
+        self._context.runtime.requests[resource.name] = RequestStats()
+        self.registry.put(resource.name, resource)
+
+    def _remove(self, resource: R) -> None:
+        del self._context.runtime.requests[resource.name]
+        self._context.iam.forget(resource.name)
+        self.registry.remove(resource.name)

@@ -1,0 +1,20 @@
+"""The services that every topic, subscription and snapshot uses."""
+
+from dataclasses import dataclass
+
+from pubsim.core.iam import Iam
+from pubsim.core.runtime import Runtime
+from pubsim.pubsub.history import History
+from pubsim.pubsub.schemas import Schemas
+from pubsim.pubsub.transforms import Transforms
+from pubsim.storage.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    runtime: Runtime
+    store: Store
+    iam: Iam
+    history: History
+    schemas: Schemas
+    transforms: Transforms

@@ -1,0 +1,72 @@
+"""Forwarding to a dead-letter topic.
+
+Only a failed delivery leads here, and each consumer inside the server pauses after a failure,
+so a cycle of dead-letter topics turns no faster than its subscribers nack.
+"""
+
+from datetime import UTC, datetime, timedelta
+
+from pubsim.core import times, wire
+from pubsim.core.deferred import Eventually, then
+from pubsim.core.errors import ApiError, NotFound, PermissionDenied
+from pubsim.core.names import id_of, project_of
+from pubsim.pubsub import bits
+from pubsim.pubsub.context import Context
+from pubsim.pubsub.messages import MAX_VALUE_BYTES
+from pubsim.pubsub.policy import EXPORT_FIELDS
+from pubsim.pubsub.subscription import Subscription
+from pubsim.pubsub.topics import Topics
+from pubsim.storage.batch import Batch
+
+_PREFIX = "CloudPubSubDeadLetterSource"
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+def forward(
+    context: Context,
+    topics: Topics,
+    subscription: Subscription,
+    batch: Batch,
+    mask: int,
+    attempts: int,
+    cause: str,
+) -> Eventually[str]:
+    name, project = subscription.config.dead_letter_policy.dead_letter_topic, project_of(subscription.name)
+    topic = topics.registry.find(name)
+    if topic is None:
+        raise _stuck(context, subscription, NotFound(f"its dead-letter topic {name} does not exist"))
+    for permission, resource in (
+        ("pubsub.topics.publish", name),
+        ("pubsub.subscriptions.consume", subscription.name),
+    ):
+        if not context.iam.agent_may(project, permission, resource):
+            raise _stuck(
+                context, subscription, PermissionDenied(f"the service agent lacks {permission} on {resource}")
+            )
+    published = _EPOCH + timedelta(milliseconds=batch.publish_time_ns // times.MILLISECOND)
+    added = {
+        f"{_PREFIX}DeliveryCount": str(attempts),
+        f"{_PREFIX}Subscription": id_of(subscription.name),
+        f"{_PREFIX}SubscriptionProject": project,
+        f"{_PREFIX}TopicPublishTime": published.isoformat(timespec="milliseconds"),
+    }
+    if cause and subscription.backlog.policy.kind in EXPORT_FIELDS:
+        added[f"{_PREFIX}DeliveryErrorMessage"] = cause.encode()[:MAX_VALUE_BYTES].decode(errors="ignore")
+    records = [_copy(record, added) for record in bits.records_of(batch, bits.indexes_of(mask))]
+    return then(topic.publish(records, batch.key), lambda _: name)
+
+
+def _copy(record: bytes, added: dict[str, str]) -> bytes:
+    """Built anew rather than appended to, so that a message in a cycle does not grow."""
+    message = wire.pubsub.PubsubMessage.FromString(record)
+    message.ClearField("message_id")
+    message.ClearField("publish_time")
+    message.attributes.update(added)
+    return bytes(message.SerializeToString(deterministic=True))
+
+
+def _stuck(context: Context, subscription: Subscription, error: ApiError) -> ApiError:
+    context.runtime.warn_once(
+        f"{subscription.name} cannot dead-letter, so delivery goes on: {error.message}."
+    )
+    return error

@@ -1,0 +1,66 @@
+"""What happened to recent messages, in bounded memory. One event covers a whole mask of a batch."""
+
+from collections import deque
+from enum import StrEnum
+from typing import NamedTuple
+
+from pubsim.core.clock import Clock
+from pubsim.pubsub.messages import MAX_MESSAGES
+
+MAX_EVENTS = 100_000
+_SWEEP_AFTER_LOGS = 256
+
+
+class EventKind(StrEnum):
+    PUBLISHED = "published"
+    FILTERED = "filtered"
+    DELIVERED = "delivered"
+    NACKED = "nacked"
+    EXPIRED = "expired"
+    RECALLED = "recalled"
+    DEAD_LETTERED = "dead_lettered"
+    ACKED = "acked"
+    DROPPED = "dropped"
+    REPLAYED = "replayed"
+
+
+class Event(NamedTuple):
+    time_ns: int
+    kind: EventKind
+    resource: str
+    reason: str
+
+
+class History:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._events: deque[tuple[int, int, int, int, EventKind, str, str]] = deque(maxlen=MAX_EVENTS)
+        self._dropped_logs: set[int] = set()
+
+    def record(
+        self, log_id: int, first_offset: int, mask: int, kind: EventKind, resource: str, reason: str
+    ) -> None:
+        self._events.append((first_offset, mask, log_id, self._clock.now_ns(), kind, resource, reason))
+
+    def of_messages(self, message_ids: list[int]) -> dict[int, list[Event]]:
+        """Oldest first. One pass serves all the IDs, so ask for many at once."""
+        found: dict[int, list[Event]] = {message_id: [] for message_id in message_ids}
+        low, high = min(found, default=0) - MAX_MESSAGES, max(found, default=0)
+        for first_offset, mask, log_id, *event in [row for row in self._events if low < row[0] <= high]:
+            if log_id not in self._dropped_logs:
+                for index in range(mask.bit_length()):
+                    if first_offset + index in found and mask >> index & 1:
+                        found[first_offset + index].append(Event._make(event))
+        return found
+
+    def forget(self, log_id: int) -> None:
+        self._dropped_logs.add(log_id)
+        if len(self._dropped_logs) >= _SWEEP_AFTER_LOGS:
+            self._events = deque(
+                (row for row in self._events if row[2] not in self._dropped_logs), MAX_EVENTS
+            )
+            self._dropped_logs.clear()
+
+    def clear(self) -> None:
+        self._events.clear()
+        self._dropped_logs.clear()

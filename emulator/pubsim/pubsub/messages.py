@@ -1,0 +1,135 @@
+"""The messages of a publish: production's checks on them, and the fields that the server adds.
+
+A message stays in the bytes that the publisher sent. Protobuf lets a later field override an
+earlier one, so setting a field is appending to those bytes.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pubsim.core import times, wire
+from pubsim.core.errors import FailedPrecondition, InvalidArgument, check_range, excerpt, too_large
+
+MAX_MESSAGES = 1000
+MAX_REQUEST_BYTES = 10_000_000
+MAX_ATTRIBUTES = 100
+MAX_KEY_BYTES = 256
+MAX_VALUE_BYTES = 1024
+MAX_ORDERING_KEY_BYTES = 1024
+
+_QUOTAS = "Refer to https://cloud.google.com/pubsub/quotas for more information."
+_ID_HEADER = wire.field_header(3, 16)
+
+
+@dataclass(slots=True)
+class Publication:
+    """A publish request that has been parsed but not checked."""
+
+    topic: str
+    records: Sequence[bytes]
+    size_bytes: int
+    columns: wire.Proto
+
+    @classmethod
+    def parse(cls, request: bytes) -> "Publication":
+        raw = wire.views.RawPublishRequest.FromString(request)
+        columns = wire.views.PublishColumns.FromString(request).messages
+        return cls(raw.topic, raw.messages, len(request), columns)
+
+    @classmethod
+    def of(cls, topic: str, records: Iterable[bytes]) -> "Publication":
+        return cls.parse(wire.views.RawPublishRequest(topic=topic, messages=records).SerializeToString())
+
+    def check(self) -> None:
+        check_range("message_count", len(self.records), 1, MAX_MESSAGES)
+        if self.size_bytes > MAX_REQUEST_BYTES:
+            raise too_large("request_size", self.size_bytes, MAX_REQUEST_BYTES)
+        if self.columns.HasField("attributes"):
+            self._check_attributes()
+        data = self.columns.data
+        all_have_data = len(data) == len(self.records) and all(data)
+        if not all_have_data and not all(message.attributes or message.data for message in self._messages()):
+            raise InvalidArgument(
+                "One or more messages in the publish request is empty. "
+                "Each message must contain either non-empty data, or at least one attribute."
+            )
+
+    def ordering_key(self) -> str:
+        """The one key that all the messages must share."""
+        given = self.columns.ordering_keys
+        if not given:
+            return ""
+        keys: set[str] = set(given)
+        if len(given) < len(self.records):
+            keys.add("")
+        if any(len(key.encode()) > MAX_ORDERING_KEY_BYTES for key in keys):
+            raise InvalidArgument(
+                "An ordering key in the request is too long. "
+                f"The maximum allowed is {MAX_ORDERING_KEY_BYTES} bytes. {_QUOTAS}"
+            )
+        if len(keys) > 1:
+            raise FailedPrecondition(
+                "In a single publish request, all messages must have no ordering key "
+                "or they must all have the same ordering key. [code=539b]"
+            )
+        return keys.pop()
+
+    def _messages(self) -> Iterable[wire.Proto]:
+        return map(wire.pubsub.PubsubMessage.FromString, self.records)
+
+    def _check_attributes(self) -> None:
+        """The columns show whether a limit can be passed at all; only then is each message read."""
+        attributes = self.columns.attributes
+        keys = set(attributes.keys)
+        # An empty key may be left off the wire, which leaves its value without a partner.
+        unpaired = len(attributes.keys) != len(attributes.values) or not keys
+        longest_value = max(map(len, attributes.values), default=0)
+        if unpaired or len(keys) > MAX_ATTRIBUTES or longest_value * 4 > MAX_VALUE_BYTES:
+            for message in self._messages():
+                _check_attribute_sizes(message.attributes)
+                keys.update(message.attributes)
+        for key in sorted(keys):
+            _check_key(key)
+
+
+def _check_attribute_sizes(attributes: wire.Proto) -> None:
+    if len(attributes) > MAX_ATTRIBUTES:
+        raise InvalidArgument(
+            f"There are too many attributes in the request. The request contains {len(attributes)} "
+            f"attributes, but the maximum allowed is {MAX_ATTRIBUTES}. {_QUOTAS}"
+        )
+    for key in attributes:
+        size = len(attributes[key].encode())
+        if size > MAX_VALUE_BYTES:
+            raise InvalidArgument(
+                f'The attribute "{excerpt(key)}" in the request has a value that is too large. '
+                f"The size is {size} bytes, but the maximum allowed is {MAX_VALUE_BYTES}. {_QUOTAS}"
+            )
+
+
+def _check_key(key: str) -> None:
+    # Schemas and the clients' tracing both write googclient_ keys.
+    reserved = key[:4].lower() == "goog" and not key.startswith("googclient_")
+    if not key or reserved or len(key.encode()) > MAX_KEY_BYTES:
+        raise InvalidArgument(
+            f"The request contains an attribute key that is not valid (key={excerpt(key)}). Attribute keys "
+            f"must be non-empty, at most {MAX_KEY_BYTES} bytes, and must not begin with 'goog' "
+            "(case-insensitive)."
+        )
+
+
+def stamp(records: Iterable[bytes], first_id: int, publish_time_ns: int) -> list[bytes]:
+    """Adds each message's ID and publish time, the time cut to milliseconds as in production."""
+    seconds, nanos = divmod(publish_time_ns - publish_time_ns % times.MILLISECOND, times.SECOND)
+    # Zero nanos are written too: nothing else would override a time that the publisher supplied.
+    shared = wire.bytes_field(4, wire.int_field(1, seconds) + wire.int_field(2, nanos)) + _ID_HEADER
+    return [b"%b%b%d" % (record, shared, number) for number, record in enumerate(records, first_id)]
+
+
+def with_attributes(records: Iterable[bytes], attributes: dict[str, str]) -> list[bytes]:
+    added = wire.pubsub.PubsubMessage(attributes=attributes).SerializeToString(deterministic=True)
+    return [record + added for record in records]
+
+
+def publish_response(message_ids: Sequence[int]) -> bytes:
+    return b"\x0a\x10%d" * len(message_ids) % tuple(message_ids)

@@ -1,0 +1,41 @@
+"""Pub/Sub as a whole."""
+
+from pubsim.core.iam import Iam
+from pubsim.core.runtime import Runtime
+from pubsim.pubsub.context import Context
+from pubsim.pubsub.history import History
+from pubsim.pubsub.schemas import Schemas
+from pubsim.pubsub.snapshots import Snapshots
+from pubsim.pubsub.subscriptions import Subscriptions
+from pubsim.pubsub.topics import Topics
+from pubsim.pubsub.transforms import Transforms
+from pubsim.storage.store import Store
+
+
+class PubSub:
+    def __init__(self, runtime: Runtime, store: Store, iam: Iam) -> None:
+        """Starts from what the journal holds."""
+        self.history = History(runtime.clock)
+        self.schemas = Schemas(runtime, store, iam)
+        self.transforms = Transforms(runtime)
+        self.context = Context(runtime, store, iam, self.history, self.schemas, self.transforms)
+        self.topics = Topics(self.context)
+        self.subscriptions = Subscriptions(self.context, self.topics)
+        self.snapshots = Snapshots(self.context, self.subscriptions)
+        self._restore()
+
+    def reset(self, project: str | None) -> None:
+        for catalog in (self.snapshots, self.subscriptions, self.topics):
+            for resource in catalog.registry.in_project(project):
+                catalog.delete(resource.name)
+        self.schemas.reset(project)
+        if project is None:
+            self.history.clear()
+
+    def _restore(self) -> None:
+        topics = self.topics.restore()
+        self.subscriptions.restore(topics)
+        self.snapshots.restore(topics)
+        for topic in topics.values():
+            for batch in [batch for batch in topic.log.batches.values() if not batch.holds]:
+                topic.log.remove(batch)

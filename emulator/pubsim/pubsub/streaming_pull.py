@@ -1,0 +1,160 @@
+"""One StreamingPull stream: its requests, its flow control and its responses."""
+
+from collections import defaultdict
+
+from pubsim.core import wire
+from pubsim.core.calls import Outlet
+from pubsim.core.deferred import attempt
+from pubsim.core.errors import ApiError, InvalidArgument, try_again
+from pubsim.pubsub import acking
+from pubsim.pubsub.consumer import UNLIMITED, Consumer, Delivery, encode_received_messages
+from pubsim.pubsub.context import Context
+from pubsim.pubsub.subscription import Subscription
+from pubsim.pubsub.subscription_config import check_ack_deadline
+from pubsim.pubsub.subscriptions import Subscriptions
+
+_FIRST_REQUEST_ONLY = (
+    "subscription",
+    "max_outstanding_messages",
+    "max_outstanding_bytes",
+    "protocol_version",
+)
+
+# On every response, pongs included: Python's client takes a missing one as exactly-once turned off.
+_PROPERTIES = {
+    (exactly_once, ordered): wire.bytes_field(4, wire.int_field(1, exactly_once) + wire.int_field(2, ordered))
+    for exactly_once in (False, True)
+    for ordered in (False, True)
+}
+
+
+class StreamingPull(Consumer):
+    delivery_type = "streaming_pull"
+    # Under the 4 MiB that a gRPC channel accepts by default.
+    max_delivery_bytes = 3 * 1024 * 1024
+
+    def __init__(self, context: Context, subscriptions: Subscriptions, outlet: Outlet) -> None:
+        super().__init__()
+        self._context = context
+        self._subscriptions = subscriptions
+        self._outlet = outlet
+        self._subscription: Subscription | None = None
+        self._max_messages = self._max_bytes = UNLIMITED
+
+    def on_request(self, request: wire.Proto) -> None:
+        subscription = self._subscription
+        if subscription is None:
+            self._open(request)
+        elif not self.attached:
+            return
+        elif request.ByteSize():
+            for field in _FIRST_REQUEST_ONLY:
+                if getattr(request, field):
+                    raise InvalidArgument(f"{field} must be set only in the first request on a stream.")
+            self._apply(subscription, request)
+            subscription.dispatcher.run()
+        elif not self._outlet.congested:
+            self._send(subscription, b"")
+
+    def on_requests_ended(self) -> None:
+        self._leave()
+        # After the commit, so that confirmations go out first.
+        attempt(self._context.store.journal.commit, lambda _: self.close(try_again()), self.close)
+
+    def on_drained(self) -> None:
+        if self._subscription is not None:
+            self._subscription.dispatcher.wake(self)
+
+    def on_closed(self) -> None:
+        self._leave()
+
+    def room(self) -> tuple[int, int]:
+        if self._outlet.congested:
+            return 0, 0
+        return self._max_messages - self.outstanding_messages, self._max_bytes - self.outstanding_bytes
+
+    def deliver(self, deliveries: list[Delivery]) -> None:
+        assert self._subscription is not None
+        self._send(self._subscription, encode_received_messages(deliveries))
+
+    def close(self, error: ApiError) -> None:
+        self._leave()
+        self._outlet.close(error)
+
+    def _leave(self) -> None:
+        if self._subscription is not None and self.attached:
+            self._subscription.dispatcher.detach(self)
+            self._subscription.touch()
+
+    def _open(self, request: wire.Proto) -> None:
+        subscription = self._subscriptions.get(request.subscription)
+        subscription.check_pullable()
+        check_ack_deadline(self._context.runtime.settings, request.stream_ack_deadline_seconds)
+        if request.max_outstanding_messages > 0:
+            self._max_messages = request.max_outstanding_messages
+        if request.max_outstanding_bytes > 0:
+            self._max_bytes = request.max_outstanding_bytes
+        self._apply(subscription, request)
+        self._subscription = subscription
+        subscription.touch()
+        subscription.dispatcher.attach(self)
+
+    def _apply(self, subscription: Subscription, request: wire.Proto) -> None:
+        """Checks the whole request before any of it takes effect."""
+        parse, journal = subscription.backlog.ack_ids.parse, self._context.store.journal
+        if request.stream_ack_deadline_seconds:
+            check_ack_deadline(self._context.runtime.settings, request.stream_ack_deadline_seconds)
+        acks = parse(request.ack_ids)
+        deadlines = [(seconds, parse(ack_ids)) for seconds, ack_ids in _by_deadline(request).items()]
+        confirms = subscription.backlog.policy.exactly_once and bool(acks or deadlines)
+        if confirms:
+            journal.check_writable()
+        self.lease_seconds = request.stream_ack_deadline_seconds or self.lease_seconds
+        refused = acking.apply_acks(subscription, acks)
+        stale: list[str] = []
+        for seconds, receipts in deadlines:
+            stale += acking.apply_deadline(subscription, receipts, seconds).invalid
+        if confirms:
+            confirmation = _confirmation(request, refused, stale)
+            attempt(journal.commit, lambda _: self._send(subscription, confirmation), self.close)
+
+    def _send(self, subscription: Subscription, fields: bytes) -> None:
+        backlog = subscription.backlog
+        backlog.stats.stream_responses += 1
+        self._outlet.send(fields + _PROPERTIES[backlog.policy.exactly_once, backlog.policy.ordered])
+
+
+def _by_deadline(request: wire.Proto) -> dict[int, list[str]]:
+    ack_ids, deadlines = request.modify_deadline_ack_ids, request.modify_deadline_seconds
+    if len(ack_ids) != len(deadlines):
+        raise InvalidArgument(
+            f"modify_deadline_ack_ids has {len(ack_ids)} entries and modify_deadline_seconds has "
+            f"{len(deadlines)}, but they must have the same number."
+        )
+    grouped: dict[int, list[str]] = defaultdict(list)
+    for seconds, ack_id in zip(deadlines, ack_ids, strict=True):
+        grouped[seconds].append(ack_id)
+    for seconds in grouped:
+        acking.check_deadline(seconds)
+    return grouped
+
+
+def _confirmation(request: wire.Proto, refused: acking.Refused, stale: list[str]) -> bytes:
+    response = wire.pubsub.StreamingPullResponse()
+    if request.ack_ids:
+        acks = response.acknowledge_confirmation
+        acks.ack_ids.extend(_without(request.ack_ids, refused.invalid + refused.unordered))
+        acks.invalid_ack_ids.extend(refused.invalid)
+        acks.unordered_ack_ids.extend(refused.unordered)
+    if request.modify_deadline_ack_ids:
+        deadlines = response.modify_ack_deadline_confirmation
+        deadlines.ack_ids.extend(_without(request.modify_deadline_ack_ids, stale))
+        deadlines.invalid_ack_ids.extend(stale)
+    return bytes(response.SerializeToString())
+
+
+def _without(ack_ids: list[str], refused: list[str]) -> list[str]:
+    if not refused:
+        return ack_ids
+    left_out = set(refused)
+    return [ack_id for ack_id in ack_ids if ack_id not in left_out]

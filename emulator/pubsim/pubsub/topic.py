@@ -1,0 +1,142 @@
+"""One topic: its log, and a publish's way from transforms and schema to storage and subscriptions."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from pubsim.core import times, wire
+from pubsim.core.deferred import Eventually, then
+from pubsim.core.errors import ApiError, FailedPrecondition, not_found
+from pubsim.core.names import id_of
+from pubsim.core.registry import Registry
+from pubsim.pubsub import bits, messages
+from pubsim.pubsub.context import Context
+from pubsim.pubsub.filters import BatchAttributes
+from pubsim.pubsub.history import EventKind
+from pubsim.pubsub.messages import Publication
+from pubsim.pubsub.retainer import Retainer, adjusted
+from pubsim.pubsub.stats import TopicStats
+from pubsim.pubsub.transforms import Outcome
+from pubsim.storage.batch import Batch
+from pubsim.storage.log import Log
+from pubsim.storage.placement import GlobalPlacement
+
+if TYPE_CHECKING:
+    from pubsim.pubsub.snapshots import Snapshot
+    from pubsim.pubsub.subscription import Subscription
+
+DELETED_TOPIC = "_deleted-topic_"
+TABLE = "pubsub_topics"
+
+
+class Topic:
+    def __init__(self, context: Context, log_id: int, config: wire.Proto) -> None:
+        self.name: str = config.name
+        self.config = config
+        self.deleted = False
+        self.placement = GlobalPlacement(context.store.zones, self.name, ())
+        self.log = Log(context.store, log_id, self.placement)
+        self.subscriptions: Registry[Subscription] = Registry()
+        self.snapshots: Registry[Snapshot] = Registry()
+        self.retainer: Retainer | None = None
+        self.stats = TopicStats()
+        self.watchers: dict[Callable[[Batch], object], None] = {}
+        """Shown each stored batch, without holding it."""
+        self._context = context
+
+    def configure(self, config: wire.Proto, retained_from: int | None = None) -> None:
+        self.config = config
+        self.placement.allow(config.message_storage_policy.allowed_persistence_regions)
+        self._pipeline = self._context.transforms.pipeline(config.message_transforms)
+        self._has_schema = config.HasField("schema_settings")
+        start = self.log.stored_end if retained_from is None else retained_from
+        self._retain(start, times.nanoseconds(config.message_retention_duration))
+
+    def save(self) -> None:
+        self._context.store.journal.put(TABLE, str(self.log.id), self._encode)
+
+    def publish(self, records: Sequence[bytes], key: str) -> Eventually[Sequence[int]]:
+        """Takes messages that passed `Publication.check`, and gives their IDs."""
+        if self._pipeline is None:
+            return self._store(records, key)
+        return then(self._pipeline.apply(records), lambda outcomes: self._store_transformed(outcomes, key))
+
+    def delete(self) -> None:
+        """Subscriptions and snapshots stay, and keep the log alive."""
+        self.deleted = True
+        self._retain(0, 0)
+        self.save()
+        self.reader_left()
+
+    def reader_left(self) -> None:
+        if self.deleted and not self.subscriptions and not self.snapshots:
+            self.log.drop()
+            self._context.store.journal.delete(TABLE, str(self.log.id))
+            self._context.history.forget(self.log.id)
+
+    def _retain(self, start: int, duration_ns: int) -> None:
+        self.retainer = adjusted(self.retainer, self._context.runtime.clock, self.log, start, duration_ns)
+
+    def _store_transformed(self, outcomes: Sequence[Outcome], key: str) -> Eventually[Sequence[int]]:
+        for outcome in outcomes:
+            if isinstance(outcome, ApiError):
+                raise FailedPrecondition(f"A message transform of the topic failed: {outcome.message}")
+        if self.deleted:
+            raise not_found(id_of(self.name))
+        kept = [outcome for outcome in outcomes if isinstance(outcome, bytes)]
+        if kept:
+            Publication.of("", kept).check()
+        # The publisher gets an ID for a dropped message too.
+        first_dropped = self._context.store.take_message_ids(len(outcomes) - len(kept))
+        dropped_ids = iter(range(first_dropped, first_dropped + len(outcomes)))
+
+        def in_request_order(stored: Sequence[int]) -> list[int]:
+            stored_ids = iter(stored)
+            return [next(dropped_ids if outcome is None else stored_ids) for outcome in outcomes]
+
+        if not kept:
+            return then(self._context.store.journal.commit(), lambda _: in_request_order(()))
+        return then(self._store(kept, key), in_request_order)
+
+    def _store(self, records: Sequence[bytes], key: str) -> Eventually[Sequence[int]]:
+        context = self._context
+        if self._has_schema:
+            records = context.schemas.enforce(self.config.schema_settings, records)
+        now_ns = context.runtime.clock.now_ns()
+        # A message's ID is its offset in the log.
+        first_id = context.store.take_message_ids(len(records))
+        stamped = messages.stamp(records, first_id, now_ns)
+        sizes = list(map(len, stamped))
+        batch = Batch(first_id, stamped, sum(sizes), now_ns, key)
+        return then(self.log.append(batch), lambda _: self._fan_out(batch, sizes))
+
+    def _fan_out(self, batch: Batch, sizes: list[int]) -> range:
+        subscriptions = self.subscriptions.unsorted()
+        self.stats.add_publish(sizes, batch.size_bytes)
+        self._context.history.record(
+            self.log.id,
+            batch.first_offset,
+            bits.everything_in(batch),
+            EventKind.PUBLISHED,
+            self.name,
+            "" if subscriptions else "the topic had no subscription",
+        )
+        batch.holds += 1
+        if self.retainer is not None:
+            self.retainer.hold(batch)
+        for snapshot in self.snapshots.unsorted():
+            snapshot.later.hold(batch)
+        attributes = BatchAttributes(batch)
+        for subscription in subscriptions:
+            subscription.receive(batch, attributes)
+        for watcher in list(self.watchers):
+            watcher(batch)
+        self.log.release(batch)
+        # Only now: a delivery can lead to a dead letter, and so to a later batch on this very topic.
+        for subscription in subscriptions:
+            subscription.dispatcher.run()
+        return range(batch.first_offset, batch.end_offset)
+
+    def _encode(self) -> bytes:
+        retained_from = self.retainer.start if self.retainer else 0
+        row = wire.stored.Topic(config=self.config, deleted=self.deleted, retained_from=retained_from)
+        return bytes(row.SerializeToString())

@@ -1,0 +1,1 @@
+"""Logs of messages, the zones that hold them, and the journal that makes them last."""

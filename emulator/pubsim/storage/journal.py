@@ -1,0 +1,63 @@
+"""Where every change goes, so that it can outlast the process. This journal keeps nothing.
+
+Changes are recorded at once and written later, in order: a commit holds everything recorded
+before it, or nothing. Values are functions so that a row which changes often is encoded once
+per commit, and never when nothing is kept.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from pubsim.core.deferred import Eventually
+from pubsim.storage.batch import Batch
+
+Encoder = Callable[[], bytes]
+
+
+class Journal:
+    durable = False
+
+    def put(self, table: str, key: str, value: Encoder) -> None:
+        """Sets a row: a resource, a cursor, a counter."""
+
+    def delete(self, table: str, key: str) -> None:
+        """Removes a row, if it is there."""
+
+    def add_batch(self, log_id: int, batch: Batch) -> None:
+        """Stores a batch. If its commit fails, the log takes it back with `remove_batch`."""
+
+    def update_batch_zones(self, log_id: int, batch: Batch) -> None:
+        """Notes that a stored batch has gained a copy."""
+
+    def remove_batch(self, log_id: int, batch: Batch) -> None:
+        """Removes a batch and every mark on it."""
+
+    def remove_log(self, log_id: int) -> None:
+        """Removes all of a log's batches and marks."""
+
+    def put_mark(self, log_id: int, first_offset: int, reader_id: int, value: Encoder) -> None:
+        """Sets what one reader (a subscription or a snapshot) has to remember about one batch."""
+
+    def remove_marks(self, log_id: int, reader_id: int) -> None:
+        """Removes all of a reader's marks."""
+
+    def check_writable(self) -> None:
+        """Raises while commits are failing, so that a call is refused before it changes anything."""
+
+    def commit(self) -> Eventually[None]:
+        """Done once all that was recorded so far would survive a crash. Commits finish in order."""
+        return None
+
+    def rows(self, table: str) -> Iterable[tuple[str, bytes]]:
+        """For start-up, like the two below."""
+        return ()
+
+    def batches(self, log_id: int) -> Iterable[Batch]:
+        """In offset order."""
+        return ()
+
+    def marks(self, log_id: int, reader_id: int) -> Mapping[int, bytes]:
+        """By the batch's first offset."""
+        return {}
+
+    def close(self) -> None:
+        """Writes what is left."""

@@ -1,0 +1,62 @@
+"""The second copy of a regional Lite log, made after the write is answered."""
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+from pubsim.core import times
+from pubsim.core.clock import Timer
+from pubsim.core.faults import FaultKind
+from pubsim.storage.batch import Batch
+from pubsim.storage.store import Store
+
+if TYPE_CHECKING:
+    from pubsim.storage.log import Log
+
+
+class Replication:
+    """Copies batches in order, each once its lag has passed and both zones' storage is up."""
+
+    def __init__(self, store: Store, log: "Log") -> None:
+        self._store = store
+        self._log = log
+        self._uncopied: deque[tuple[int, Batch]] = deque()
+        self._lag_ns = 0
+        self._timer: Timer | None = None
+
+    def first_copies(self) -> tuple[str, ...]:
+        """The zones that a batch accepted now starts with."""
+        placement, faults = self._log.placement, self._store.runtime.faults
+        zones = placement.current_zones()
+        lag = faults.strike(FaultKind.REPLICATION_LAG, *placement.names) if faults.active else None
+        self._lag_ns = times.from_seconds(lag.seconds) if lag else 0
+        return zones[:1] if lag or self._uncopied or not placement.storage_is_up(zones[1]) else zones
+
+    def track(self, batch: Batch) -> None:
+        if len(batch.zones) == 1:
+            self._uncopied.append((batch.publish_time_ns + self._lag_ns, batch))
+            if self._timer is None:
+                self.catch_up()
+
+    def catch_up(self) -> None:
+        self._cancel_timer()
+        log, clock = self._log, self._store.runtime.clock
+        zones = log.placement.current_zones()
+        if not self._uncopied or not all(map(log.placement.storage_is_up, zones)):
+            return
+        now_ns = clock.now_ns()
+        while self._uncopied and self._uncopied[0][0] <= now_ns:
+            _, batch = self._uncopied.popleft()
+            batch.zones = zones
+            if batch.first_offset in log.batches:
+                self._store.journal.update_batch_zones(log.id, batch)
+        if self._uncopied:
+            self._timer = clock.call_at(self._uncopied[0][0], self.catch_up)
+
+    def stop(self) -> None:
+        self._cancel_timer()
+        self._uncopied.clear()
+
+    def _cancel_timer(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None

@@ -1,0 +1,54 @@
+"""What all logs share: the zones, the journal, the storage limit and the source of IDs."""
+
+from pubsim.core.errors import ResourceExhausted
+from pubsim.core.runtime import Runtime
+from pubsim.storage.journal import Journal
+from pubsim.storage.zones import Zones
+
+# Production's message IDs have sixteen digits.
+FIRST_ID = 10**15 + 1
+_FULL = "storage full"
+
+
+class Store:
+    def __init__(self, runtime: Runtime, journal: Journal) -> None:
+        self.runtime = runtime
+        self.journal = journal
+        self.zones = Zones(runtime.faults)
+        self.used_bytes = 0
+        saved = dict(journal.rows("counters"))
+        self._next_message_id = int(saved.get("message", FIRST_ID))
+        self._next_object_id = int(saved.get("object", 1))
+
+    def take_message_ids(self, count: int) -> int:
+        """The first of `count` consecutive IDs. None is given twice, even after a reset."""
+        first = self._next_message_id
+        self._next_message_id += count
+        self.journal.put("counters", "message", self._encode_message_id)
+        return first
+
+    def take_object_id(self) -> int:
+        """An ID for a log, a reader or an operation: a name can be used again, and this cannot."""
+        self._next_object_id += 1
+        self.journal.put("counters", "object", lambda: b"%d" % self._next_object_id)
+        return self._next_object_id - 1
+
+    def reserve(self, size_bytes: int) -> None:
+        limit = self.runtime.settings.max_storage_bytes
+        if self.used_bytes + size_bytes > limit:
+            reason = (
+                f"Storage is full: {self.used_bytes} bytes are held and --max-storage is {limit}. "
+                "Acknowledge or purge messages, or raise --max-storage."
+            )
+            # Clients retry this status without a word, so the log has to tell.
+            self.runtime.warn_once(f"Refusing publishes. {reason}", _FULL)
+            raise ResourceExhausted(reason)
+        self.used_bytes += size_bytes
+
+    def free(self, size_bytes: int) -> None:
+        self.used_bytes -= size_bytes
+        if self.used_bytes * 2 < self.runtime.settings.max_storage_bytes:
+            self.runtime.warn_again(_FULL)
+
+    def _encode_message_id(self) -> bytes:
+        return b"%d" % self._next_message_id
