@@ -1,0 +1,26 @@
+"""An emulator of Google Cloud Pub/Sub and Pub/Sub Lite.
+
+The names here load on first use: the server and every pytest run import this package too.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pubsim.testing.control_client import CallFailed as CallFailed
+    from pubsim.testing.control_client import EmulatorError as EmulatorError
+    from pubsim.testing.control_client import NoServer as NoServer
+    from pubsim.testing.emulator import Emulator as Emulator
+else:
+    _HOMES = {
+        "CallFailed": "control_client",
+        "Emulator": "emulator",
+        "EmulatorError": "control_client",
+        "NoServer": "control_client",
+    }
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'pubsim' has no attribute {name!r}")
+        return getattr(import_module(f"pubsim.testing.{_HOMES[name]}"), name)

@@ -1,0 +1,55 @@
+"""Real servers for the tests. The `pubsim` fixture is the product's own.
+
+COMPAT_TARGET=HOST:PORT points `server` at another emulator; tests that need pubsim itself then skip.
+"""
+
+import os
+import uuid
+from contextlib import ExitStack
+
+import pytest
+
+from pubsim import Emulator
+
+TARGET = os.environ.get("COMPAT_TARGET")
+
+
+def needs_pubsim(*_):
+    pytest.skip("needs pubsim's own features, and COMPAT_TARGET names another emulator")
+
+
+class OtherEmulator(Emulator):
+    process = clock = property(needs_pubsim)
+    logs = needs_pubsim
+
+    def environment(self, lite=False, gcloud=False):
+        return needs_pubsim() if lite or gcloud else super().environment()
+
+    def request(self, verb, path, body=None):
+        if path.startswith(("/_pubsim", "/metrics", "/ui")):
+            needs_pubsim()
+        return super().request(verb, path, body)
+
+
+def pytest_runtest_setup(item):
+    if TARGET and {"own_server", "pubsim_session"} & set(item.fixturenames):
+        needs_pubsim()
+
+
+@pytest.fixture(scope="session")
+def server():
+    """Shared: do not reset it, move its clock or set a fault that is not scoped to your project."""
+    with OtherEmulator.attach(TARGET) if TARGET else Emulator() as emulator:
+        yield emulator
+
+
+@pytest.fixture
+def own_server():
+    """Starts servers with the given flags, and stops them after the test."""
+    with ExitStack() as started:
+        yield lambda *flags: started.enter_context(Emulator(*flags))
+
+
+@pytest.fixture
+def project():
+    return f"test-{uuid.uuid4().hex[:12]}"

@@ -1,0 +1,57 @@
+"""Every command but `serve`, which starts without this module's imports."""
+
+import importlib
+import os
+import pkgutil
+import signal
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError
+
+from pubsim.cli import commands
+from pubsim.testing.control_client import EmulatorError
+from pubsim.testing.text import printable
+
+_FAILED = 1
+_BAD_USAGE = 2
+_INTERRUPTED = 128 + signal.SIGINT
+_READER_LEFT = 141
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("pubsim")
+
+
+def build() -> App:
+    app = App(
+        name="pubsim",
+        help="An emulator of Google Cloud Pub/Sub and Pub/Sub Lite.\n\n"
+        "Commands find the server by PUBSUB_EMULATOR_HOST, else at localhost:8085.",
+        version=_version,
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    return app
+
+
+def run(argv: Sequence[str]) -> int:
+    """Gives the exit code. A command returns None or a code, and raises EmulatorError to fail."""
+    try:
+        command, arguments, _ = build().parse_args(list(argv), exit_on_error=False, print_error=True)
+        code = command(*arguments.args, **arguments.kwargs)
+        sys.stdout.flush()
+    except CycloptsError:
+        return _BAD_USAGE
+    except EmulatorError as error:
+        print("pubsim:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        return _FAILED
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # As with `| head`. Python would fail once more when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _READER_LEFT
+    return int(code or 0)

@@ -1,0 +1,19 @@
+"""Lets long work share the event loop with other clients."""
+
+import asyncio
+import time
+
+_SLICE_SECONDS = 0.005
+
+
+class Pacer:
+    def __init__(self) -> None:
+        self._slice_ends = time.monotonic() + _SLICE_SECONDS
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._slice_ends
+
+    async def pause(self) -> None:
+        await asyncio.sleep(0)
+        self._slice_ends = time.monotonic() + _SLICE_SECONDS

@@ -1,0 +1,35 @@
+"""The server's clock, from outside."""
+
+from datetime import datetime, timedelta
+
+from pubsim.testing.control_client import CONTROL, ControlClient
+
+
+class Clock:
+    """Each call returns the server's time after it."""
+
+    def __init__(self, client: ControlClient) -> None:
+        self._client = client
+
+    def now(self) -> datetime:
+        return self._call("GET", "")
+
+    def advance(
+        self, seconds: float | timedelta = 0, *, minutes: float = 0, hours: float = 0, days: float = 0
+    ) -> datetime:
+        """Jumps forward, and returns once every deadline on the way has taken effect."""
+        if isinstance(seconds, timedelta):
+            seconds = seconds.total_seconds()
+        return self._call(
+            "POST", ":advance", {"seconds": seconds + 60 * (minutes + 60 * (hours + 24 * days))}
+        )
+
+    def freeze(self) -> datetime:
+        """From now on only `advance` moves the clock."""
+        return self._call("POST", ":freeze")
+
+    def resume(self) -> datetime:
+        return self._call("POST", ":resume")
+
+    def _call(self, verb: str, action: str, body: object = None) -> datetime:
+        return datetime.fromisoformat(self._client.request(verb, f"{CONTROL}/clock{action}", body)["now"])
