@@ -5,6 +5,7 @@ Their delays are in real time, because it is a client that waits them out.
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 
 from pubsim.api.methods.row import Method
 from pubsim.core import times
@@ -12,7 +13,7 @@ from pubsim.core.calls import Outlet
 from pubsim.core.clock import Timer
 from pubsim.core.deferred import Deferred, Eventually, then
 from pubsim.core.errors import ApiError, try_again
-from pubsim.core.faults import ActiveFault, Fault, FaultKind
+from pubsim.core.faults import ActiveFault, Fault, FaultKind, ZoneDown
 from pubsim.core.runtime import Runtime
 
 DROP_INTERVAL_NS = times.SECOND
@@ -35,11 +36,14 @@ class CallFaults:
     ) -> Eventually[bytes]:
         def arrive(_: object) -> Eventually[bytes]:
             fault = self.strike(FaultKind.ERROR, method, resource)
-            if fault is None:
-                return run()
-            if not fault.after_effect:
+            if fault is not None and not fault.after_effect:
                 raise injected(fault)
-            return then(run(), lambda _: _raise(injected(fault)))
+            try:
+                response = run()
+            except ZoneDown as error:
+                self.count_against_outage(error)
+                raise
+            return response if fault is None else then(response, lambda _: _raise(injected(fault)))
 
         return then(then(self.hang(resource), lambda _: self._delay(method, resource)), arrive)
 
@@ -66,10 +70,26 @@ class CallFaults:
     def hang(self, resource: str, *, whole_only: bool = False) -> Deferred[None] | None:
         """Pending until the partition that strikes, if one does, is removed."""
         for active in self.faults.matching(FaultKind.PARTITION, resource):
-            partial = active.fault.count is not None or active.fault.probability < 1
-            if not (whole_only and partial) and self.faults.roll(active):
+            whole = active.fault.count is None and active.fault.probability == 1
+            if (whole or not whole_only) and self.faults.roll(active):
                 return self._hang_on(active)
         return None
+
+    def count_against_outage(self, error: ZoneDown) -> None:
+        for cause in error.causes:
+            cause.fired += 1
+            if cause.fired == cause.fault.count:
+                # On the next turn of the loop, since the rules that refused the call are still running.
+                self.wall_clock.call_later(0, partial(self._end_outage, cause))
+
+    def keep_dropping(self) -> None:
+        """Once a second while there are streams and a disconnect fault, so that clients get on in between."""
+        if self._drop_timer is None and self.streams and self.faults.of_kind(FaultKind.DISCONNECT):
+            self._drop_timer = self.wall_clock.call_later(DROP_INTERVAL_NS, self._drop_streams)
+
+    def _end_outage(self, outage: ActiveFault) -> None:
+        if outage.id in self.faults.active:
+            self.faults.remove(outage.id)
 
     def _hang_on(self, partition: ActiveFault) -> Deferred[None]:
         healed: Deferred[None] = Deferred()
@@ -100,13 +120,12 @@ class CallFaults:
             self._drop_streams()
 
     def _drop_streams(self) -> None:
-        """Runs when a disconnect fault is set, and then once a second, so that clients get on in between."""
         if self._drop_timer is not None:
             self._drop_timer.cancel()
+            self._drop_timer = None
         for stream in list(self.streams):
             stream.maybe_drop()
-        if any(active.fault.kind is FaultKind.DISCONNECT for active in self.faults.active.values()):
-            self._drop_timer = self.wall_clock.call_later(DROP_INTERVAL_NS, self._drop_streams)
+        self.keep_dropping()
 
 
 class StreamFaults:
@@ -140,6 +159,7 @@ class StreamFaults:
     def begin(self, resource: str) -> None:
         self._resource = resource
         self._shared.streams[self] = None
+        self._shared.keep_dropping()
         self.maybe_hang()
 
     def end(self) -> None:
@@ -181,6 +201,8 @@ class StreamFaults:
 
     def close(self, error: ApiError | None) -> None:
         self._shared.streams.pop(self, None)
+        if isinstance(error, ZoneDown):
+            self._shared.count_against_outage(error)
         self.in_order(lambda: self._outlet.close(error))
 
     def in_order(self, step: Callable[[], object], delay_ns: int = 0) -> None:
@@ -195,6 +217,8 @@ class StreamFaults:
         return times.from_seconds(fault.seconds) if fault else 0
 
     def _arrive(self, handle: Callable[[], None], opening: bool) -> None:
+        if self not in self._shared.streams:
+            return
         fault = self._shared.strike(FaultKind.ERROR, self._method, self._resource, opening=opening)
         self._muted |= fault is not None
         if fault is None or fault.after_effect:

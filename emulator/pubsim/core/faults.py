@@ -1,7 +1,7 @@
 """Faults as plain values, and the set of those that are active."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -9,8 +9,8 @@ from random import Random
 
 from pubsim.core import times
 from pubsim.core.clock import Clock, Timer
-from pubsim.core.errors import Code, not_found
-from pubsim.core.names import project_number, project_of
+from pubsim.core.errors import Code, Unavailable, excerpt, not_found
+from pubsim.core.names import id_of, project_number, project_of
 
 
 class FaultKind(StrEnum):
@@ -53,6 +53,20 @@ class ActiveFault:
     fault: Fault
     fired: int = 0
     ends: Timer | None = None
+    salt: int = 0
+
+    def takes_in(self, resource: str) -> bool:
+        """An outage lasts, so its probability is rolled once for each resource, and not for each call."""
+        chance = self.fault.probability
+        return chance == 1 or Random(f"{self.salt} {resource}").random() < chance
+
+
+class ZoneDown(Unavailable):
+    """Each call or stream that ends with this uses up one of the count of its `causes`."""
+
+    def __init__(self, message: str, causes: Iterable[ActiveFault]) -> None:
+        super().__init__(message)
+        self.causes = list(causes)
 
 
 class Faults:
@@ -65,7 +79,7 @@ class Faults:
         self.on_changed: list[Callable[[], object]] = []
 
     def add(self, fault: Fault) -> ActiveFault:
-        active = ActiveFault(str(next(self._ids)), fault)
+        active = ActiveFault(str(next(self._ids)), fault, salt=self._random.getrandbits(32))
         if fault.duration_seconds is not None:
             duration_ns = times.from_seconds(fault.duration_seconds)
             active.ends = self._clock.call_later(duration_ns, lambda: self.remove(active.id))
@@ -75,7 +89,7 @@ class Faults:
 
     def remove(self, fault_id: str) -> None:
         if fault_id not in self.active:
-            raise not_found(f"faults/{fault_id}")
+            raise not_found(f"faults/{excerpt(fault_id)}")
         self._end(fault_id)
         self._changed()
 
@@ -86,12 +100,13 @@ class Faults:
 
     def matching(self, kind: FaultKind, *resources: str) -> Iterator[ActiveFault]:
         """The faults of a kind whose scope takes in any of the names."""
-        for active in list(self.active.values()):
+        for active in self.of_kind(kind):
             scope = active.fault.resource
-            if active.fault.kind is kind and (
-                scope is None or any(_in_scope(name, scope) for name in resources)
-            ):
+            if scope is None or any(_in_scope(name, scope) for name in resources):
                 yield active
+
+    def of_kind(self, kind: FaultKind) -> list[ActiveFault]:
+        return [active for active in self.active.values() if active.fault.kind is kind]
 
     def roll(self, active: ActiveFault) -> bool:
         """Whether the fault strikes this time. A strike uses up one of its count."""
@@ -119,7 +134,9 @@ class Faults:
 
 
 def _in_scope(name: str, scope: str) -> bool:
-    """Lite names a project by ID or by number, and a scope may use either."""
+    if "/" not in scope and fnmatchcase(id_of(name), scope):
+        return True
+    # Lite names a project by ID or by number, and a scope may use either.
     return fnmatchcase(name, scope) or fnmatchcase(_by_number(name), _by_number(scope))
 
 

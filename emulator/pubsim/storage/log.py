@@ -38,10 +38,18 @@ class Log:
         self._replication = Replication(store, self) if placement.copies_later else None
 
     def restore(self) -> None:
-        for batch in self._store.journal.batches(self.id):
-            if self._counted:
-                self._store.used_bytes += batch.size_bytes
-            self._admit(batch)
+        """A log that is not counted may outgrow memory, so its records stay on disk."""
+        stored = self._store.journal.batches(self.id, lazy=not self._counted)
+        self.batches.update({batch.first_offset: batch for batch in stored})
+        if not stored:
+            return
+        self.size_bytes = sum([batch.size_bytes for batch in stored])
+        self.stored_end = stored[-1].end_offset
+        if self._counted:
+            self._store.used_bytes += self.size_bytes
+        if self._replication:
+            for batch in stored:
+                self._replication.track(batch)
 
     def append(self, batch: Batch) -> Eventually[None]:
         """Stores a batch whose offsets the caller chose. Appends finish in order."""

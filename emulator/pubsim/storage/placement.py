@@ -1,10 +1,10 @@
 """Where a log's copies go and when it can be reached: one class per row of the table in docs/faults.md."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pubsim.core.errors import Unavailable
-from pubsim.core.faults import Component
+from pubsim.core.faults import Component, ZoneDown
 from pubsim.storage.zones import DEFAULT_REGION, Zones, region_of, zones_of
 
 # Where a Pub/Sub topic without a storage policy goes while its home region is down.
@@ -16,6 +16,9 @@ class Placement(ABC):
 
     copies_later = False
     """Whether a write is answered before its second copy is made."""
+
+    regions: tuple[str, ...] = ()
+    """Those that it may move between, in order of preference."""
 
     def __init__(self, zones: Zones, *names: str) -> None:
         self._zones = zones
@@ -41,6 +44,11 @@ class Placement(ABC):
     def _frontend_is_up(self, zone: str) -> bool:
         return not self._zones.is_down(zone, Component.FRONTEND, *self.names)
 
+    def _down(self, message: str, zones: Iterable[str]) -> ZoneDown:
+        return ZoneDown(
+            message, (cause for zone in zones for cause in self._zones.outages(zone, *self.names))
+        )
+
     def _is_whole(self, zone: str) -> bool:
         return self.storage_is_up(zone) and self._frontend_is_up(zone)
 
@@ -53,8 +61,8 @@ class GlobalPlacement(Placement):
         self.allow(allowed_regions)
 
     def allow(self, regions: Sequence[str]) -> None:
-        self._regions = tuple(regions) or _ANY_REGION
-        self._home = zones_of(self._regions[0], self.names[0])[:2]
+        self.regions = tuple(regions) or _ANY_REGION
+        self._home = zones_of(self.regions[0], self.names[0])[:2]
 
     def current_zones(self) -> tuple[str, ...]:
         return self._pair_in_service() or self._home
@@ -62,7 +70,10 @@ class GlobalPlacement(Placement):
     def outage(self) -> Unavailable | None:
         if self._pair_in_service():
             return None
-        return Unavailable(f"No region that the topic may use is in service: {', '.join(self._regions)}.")
+        return self._down(
+            f"No region that the topic may use is in service: {', '.join(self.regions)}.",
+            (zone for region in self.regions for zone in zones_of(region, self.names[0])),
+        )
 
     def in_reach(self, copies: Sequence[str]) -> bool:
         # Any frontend of the region can read a zone's storage.
@@ -74,7 +85,7 @@ class GlobalPlacement(Placement):
     def _pair_in_service(self) -> tuple[str, ...] | None:
         if not self._zones.any_down:
             return self._home
-        for region in self._regions:
+        for region in self.regions:
             pair = tuple(filter(self.storage_is_up, zones_of(region, self.names[0])))[:2]
             if len(pair) == 2 and self._serves(region):
                 return pair
@@ -93,7 +104,7 @@ class ZonalPlacement(Placement):
 
     def outage(self) -> Unavailable | None:
         (zone,) = self._copies
-        return None if self._is_whole(zone) else Unavailable(f"The topic's zone {zone} is down.")
+        return None if self._is_whole(zone) else self._down(f"The topic's zone {zone} is down.", self._copies)
 
 
 class RegionalPlacement(Placement):
@@ -114,7 +125,9 @@ class RegionalPlacement(Placement):
         primary = self._current[0]
         if self._is_whole(primary):
             return None
-        return Unavailable(f"The topic's primary zone {primary} is down, and it could not fail over.")
+        return self._down(
+            f"The topic's primary zone {primary} is down, and it could not fail over.", self._home
+        )
 
     def zones_changed(self) -> None:
         primary, secondary = self._current

@@ -1,0 +1,128 @@
+"""A fault as the control API spells it, and the checks that it can have the effect that it asks for."""
+
+from collections.abc import Collection, Iterable
+from typing import Annotated, TypeVar
+
+from pydantic import Field
+
+from pubsim.api.methods import METHODS
+from pubsim.control.bodies import Body
+from pubsim.core import times
+from pubsim.core.errors import Code, InvalidArgument, excerpt
+from pubsim.core.faults import ActiveFault, Component, Fault, FaultKind
+from pubsim.storage.zones import region_of
+
+T = TypeVar("T")
+
+_MAX_SECONDS = 366 * times.DAY // times.SECOND
+_SCOPE_FIELDS = ("resource", "count", "probability", "duration_seconds")
+_OWN_FIELDS = {
+    FaultKind.ZONE: ("zone", "component"),
+    FaultKind.ERROR: ("method", "code", "after_effect"),
+    FaultKind.LATENCY: ("seconds", "method"),
+    FaultKind.REPLICATION_LAG: ("seconds",),
+    FaultKind.DISCONNECT: ("method",),
+}
+_REQUIRED_FIELDS = ("zone", "seconds")
+_TOPIC_KINDS = (FaultKind.ZONE, FaultKind.STORAGE_WRITE, FaultKind.REPLICATION_LAG)
+
+_KINDS = {kind.value: kind for kind in FaultKind}
+_COMPONENTS = {component.value: component for component in Component}
+_CODES = {code.name: code for code in Code if code is not Code.OK}
+
+_Seconds = Annotated[float, Field(gt=0, le=_MAX_SECONDS, strict=True)]
+
+
+class FaultBody(Body):
+    kind: str = Field(description=f"One of: {', '.join(_KINDS)}.")
+    resource: Annotated[str, Field(min_length=1, max_length=1024)] | None = Field(
+        None, description="A glob on full names, or on IDs if it has no slash."
+    )
+    count: Annotated[int, Field(ge=1, strict=True)] | None = Field(
+        None, description="It ends after it has struck this often."
+    )
+    probability: Annotated[float, Field(ge=0, le=1, strict=True)] | None = Field(
+        None, description="The chance that it strikes each time; for a zone, each topic."
+    )
+    duration_seconds: _Seconds | None = Field(None, description="It ends after this long on the clock.")
+    zone: str | None = Field(None, description="zone: the one that fails, like us-central1-a.")
+    component: str | None = Field(None, description="zone: frontend, storage or all (the default).")
+    method: str | None = Field(None, description="error, latency, disconnect: only this RPC, like Publish.")
+    code: str | None = Field(None, description="error: a gRPC status name; UNAVAILABLE by default.")
+    after_effect: bool | None = Field(None, description="error: the call takes effect before it fails.")
+    seconds: _Seconds | None = Field(None, description="latency, replication_lag: the delay.")
+
+
+class SetFault(FaultBody):
+    id: str
+    fired: int = Field(description="How often it has struck.")
+
+
+def read_fault(body: FaultBody, zones: Collection[str]) -> Fault:
+    kind = _choose("kind", body.kind, _KINDS)
+    given = body.model_dump(exclude_none=True, exclude={"kind"})
+    _check_fields(kind, given)
+    if body.zone is not None:
+        _check_zone(body.zone, zones)
+    if body.component is not None:
+        given["component"] = _choose("component", body.component, _COMPONENTS)
+    if body.code is not None:
+        given["code"] = _choose("code", body.code.upper(), _CODES)
+    if body.method is not None:
+        _check_method(kind, body.method)
+    if kind in _TOPIC_KINDS and "/subscriptions/" in (body.resource or ""):
+        raise InvalidArgument(f"A {kind} fault strikes topics, so its resource cannot name a subscription.")
+    return Fault(kind, **given)
+
+
+def describe(active: ActiveFault) -> SetFault:
+    fault = active.fault
+    fields = {name: getattr(fault, name) for name in _fields_of(fault.kind)}
+    if "code" in fields:
+        fields["code"] = fault.code.name
+    return SetFault(id=active.id, kind=fault.kind, fired=active.fired, **fields)
+
+
+def _fields_of(kind: FaultKind) -> tuple[str, ...]:
+    return (*_OWN_FIELDS.get(kind, ()), *_SCOPE_FIELDS)
+
+
+def _check_fields(kind: FaultKind, given: Collection[str]) -> None:
+    allowed = _fields_of(kind)
+    for name in given:
+        if name not in allowed:
+            raise InvalidArgument(
+                f"{_spelling(name)} does not apply to a {kind} fault. "
+                f"Valid fields: {', '.join(map(_spelling, allowed))}."
+            )
+    for name in _REQUIRED_FIELDS:
+        if name in allowed and name not in given:
+            raise InvalidArgument(f'A {kind} fault needs the field "{name}".')
+
+
+def _spelling(field: str) -> str:
+    return FaultBody.model_fields[field].alias or field
+
+
+def _check_zone(zone: str, zones: Collection[str]) -> None:
+    if zone not in zones:
+        nearby = [known for known in zones if region_of(known) in (zone, region_of(zone))]
+        raise _unknown("zone", zone, sorted(nearby or zones))
+
+
+def _check_method(kind: FaultKind, name: str) -> None:
+    streams_only = kind is FaultKind.DISCONNECT
+    methods = [method for method in METHODS if method.open or not streams_only]
+    if not any(method.is_called(name) for method in methods):
+        field = "streaming method" if streams_only else "method"
+        raise _unknown(field, name, sorted({method.name for method in methods}))
+
+
+def _choose(field: str, given: str, choices: dict[str, T]) -> T:
+    if given not in choices:
+        raise _unknown(field, given, choices)
+    return choices[given]
+
+
+def _unknown(field: str, given: str, choices: Iterable[str]) -> InvalidArgument:
+    return InvalidArgument(f'Unknown {field} "{excerpt(given)}". Valid choices: {", ".join(choices)}.')
