@@ -1,0 +1,3 @@
+from pubsim.cli import main
+
+main()

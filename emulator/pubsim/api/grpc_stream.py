@@ -1,0 +1,98 @@
+"""Carries one bidirectional stream between grpcio and the dispatcher."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+from pubsim.api.dispatch import Dispatcher
+from pubsim.api.failures import as_api_error
+from pubsim.api.methods.row import Method
+from pubsim.core.calls import Call
+from pubsim.core.errors import ApiError
+
+_CONGESTED_BYTES = 1 << 20
+_STOP_READING_BYTES = 32 << 20
+_OVERHEAD_BYTES = 256
+"""Counted for each response, so that empty ones fill the buffer too."""
+
+
+class GrpcStream:
+    """The stream's Outlet."""
+
+    def __init__(self, dispatcher: Dispatcher, method: Method, call: Call) -> None:
+        self.congested = False
+        self._loop = asyncio.get_running_loop()
+        self._responses: deque[bytes] = deque()
+        self._buffered_bytes = 0
+        self._closed = False
+        self._error: ApiError | None = None
+        self._writer_idle: asyncio.Future[None] | None = None
+        self._drained = asyncio.Event()
+        self._stream = dispatcher.open(method, self, call)
+
+    def send(self, response: bytes) -> None:
+        if not self._closed:
+            self._responses.append(response)
+            self._buffered_bytes += len(response) + _OVERHEAD_BYTES
+            if self._buffered_bytes > _CONGESTED_BYTES:
+                self.congested = True
+            self._wake_writer()
+
+    def close(self, error: ApiError | None) -> None:
+        if not self._closed:
+            self._closed, self._error = True, error
+            self._wake_writer()
+            # The writer may be stuck behind a stalled reader; the rules need not wait for it.
+            self._loop.call_soon(lambda: self._stream.on_closed())
+
+    async def run(
+        self, read: Callable[[], Awaitable[object]], write: Callable[[bytes], Awaitable[None]]
+    ) -> ApiError | None:
+        """Returns the status to end with. `read` gives something other than bytes after the last request."""
+        reader = self._loop.create_task(self._read_requests(read))
+        try:
+            await self._write_responses(write)
+        finally:
+            self._closed = True
+            self._responses.clear()
+            reader.cancel()
+            self._stream.on_closed()
+        return self._error
+
+    async def _read_requests(self, read: Callable[[], Awaitable[object]]) -> None:
+        try:
+            while isinstance(request := await read(), bytes):
+                self._stream.on_request(request)
+                del request
+                # Requests are answered even under congestion, so a client that only writes must be stopped.
+                if self._buffered_bytes > _STOP_READING_BYTES:
+                    self._drained.clear()
+                    await self._drained.wait()
+            self._stream.on_requests_ended()
+        except Exception as error:
+            self._stream.close(as_api_error(error))
+
+    async def _write_responses(self, write: Callable[[bytes], Awaitable[None]]) -> None:
+        responses = self._responses
+        while responses or not self._closed:
+            if not responses:
+                self._writer_idle = self._loop.create_future()
+                await self._writer_idle
+                continue
+            size = len(responses[0]) + _OVERHEAD_BYTES
+            await write(responses.popleft())
+            self._buffered_bytes -= size
+            if self.congested and self._buffered_bytes <= _CONGESTED_BYTES // 2:
+                self._relieve()
+
+    def _relieve(self) -> None:
+        self.congested = False
+        self._drained.set()
+        try:
+            self._stream.on_drained()
+        except Exception as error:
+            self._stream.close(as_api_error(error))
+
+    def _wake_writer(self) -> None:
+        if self._writer_idle is not None and not self._writer_idle.done():
+            self._writer_idle.set_result(None)

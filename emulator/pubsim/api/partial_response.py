@@ -1,0 +1,55 @@
+"""Google's `fields` parameter, as in `topics(name,labels),nextPageToken` or `topics/name`."""
+
+import re
+from typing import Any, TypeAlias
+
+from pubsim.api.json_reader import fields_by_spelling
+from pubsim.api.json_writer import has_own_json_form, is_map
+from pubsim.core.errors import InvalidArgument, excerpt
+
+Selection: TypeAlias = list[list[str]]
+"""Paths of JSON names. An empty path selects everything."""
+
+_TOKEN = re.compile(r"[(),]|[^(),\s]+")
+_MAX_DEPTH = 10
+
+
+def parse_selection(text: str, descriptor: Any) -> Selection:
+    refusal = InvalidArgument(f"Invalid field selection {excerpt(text)}")
+    paths: Selection = []
+    prefixes: Selection = [[]]
+    previous = "("
+    for token in _TOKEN.findall(text):
+        if token == "(" and previous not in "()," and len(prefixes) < _MAX_DEPTH:
+            prefixes.append(paths.pop())
+        elif token == ")" and len(prefixes) > 1:
+            prefixes.pop()
+        elif token in "()":
+            raise refusal
+        elif token != ",":
+            paths.append(prefixes[-1] + [step for step in re.split("[/.]", token) if step != "*"])
+        previous = token
+    if len(prefixes) > 1:
+        raise refusal
+    try:
+        return [_json_names(path, descriptor) for path in paths]
+    except KeyError:
+        raise refusal from None
+
+
+def _json_names(path: list[str], descriptor: Any) -> list[str]:
+    if not path:
+        return []
+    field = (fields_by_spelling(descriptor) if descriptor else {})[path[0]]
+    if is_map(field) or (field.message_type and has_own_json_form(field.message_type)):
+        return [field.json_name, *path[1:]]
+    return [field.json_name, *_json_names(path[1:], field.message_type)]
+
+
+def select(value: Any, paths: Selection) -> Any:
+    if isinstance(value, list):
+        return [select(item, paths) for item in value]
+    if [] in paths or not isinstance(value, dict):
+        return value
+    inner = {name: [path[1:] for path in paths if path[0] == name] for name in value}
+    return {name: select(value[name], inner[name]) for name in value if inner[name]}

@@ -1,0 +1,50 @@
+"""Passes a connection's bytes to grpcio and back, since grpcio cannot adopt an accepted socket."""
+
+import asyncio
+from typing import cast
+
+Address = str | tuple[str, int]
+"""A Unix socket's name, or a host and port."""
+
+
+class _End(asyncio.Protocol):
+    """Writes what it reads to the other end, and stops that end reading while its own writes back up."""
+
+    def __init__(self, other: asyncio.Transport, closed: asyncio.Future[None] | None = None) -> None:
+        self._other = other
+        self._closed = closed
+
+    def data_received(self, data: bytes) -> None:
+        if not self._other.is_closing():
+            self._other.write(data)
+
+    def pause_writing(self) -> None:
+        if not self._other.is_closing():
+            self._other.pause_reading()
+
+    def resume_writing(self) -> None:
+        if not self._other.is_closing():
+            self._other.resume_reading()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._other.close()
+        if self._closed is not None and not self._closed.done():
+            self._closed.set_result(None)
+
+
+async def relay(client: asyncio.Transport, first_bytes: bytes, address: Address) -> None:
+    """Takes a client whose reading is paused, and returns when its connection has ended."""
+    loop = asyncio.get_running_loop()
+    if isinstance(address, str):
+        connected, _ = await loop.create_unix_connection(lambda: _End(client), address)
+    else:
+        connected, _ = await loop.create_connection(lambda: _End(client), *address)
+    server = cast(asyncio.Transport, connected)
+    if client.is_closing():
+        server.close()
+        return
+    closed = loop.create_future()
+    client.set_protocol(_End(server, closed))
+    client.resume_reading()
+    server.write(first_bytes)
+    await closed

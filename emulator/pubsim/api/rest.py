@@ -1,0 +1,101 @@
+"""The method table by REST."""
+
+import asyncio
+import json
+import re
+from functools import cache, partial
+
+from pubsim.api.asgi import Headers, Receive, Response, Scope, read_body
+from pubsim.api.dispatch import Dispatcher
+from pubsim.api.json_writer import dump_json, message_to_json
+from pubsim.api.methods import METHODS
+from pubsim.api.partial_response import parse_selection, select
+from pubsim.api.rest_request import build_request, parse_query
+from pubsim.api.routing import Router, decode_path
+from pubsim.api.waiting import WaitingCalls, give_up
+from pubsim.core import names, wire
+from pubsim.core.calls import Call
+from pubsim.core.deferred import Deferred
+from pubsim.core.errors import NotFound, excerpt
+
+_JSON_BYTES_PER_WIRE_BYTE = 2
+"""Room for base64, field names and indentation. The dispatcher holds the real limit."""
+
+_PROJECT_PATH = re.compile(r"/v1/(projects/[^/]+)")
+_SECONDS = re.compile(rb"\d{1,9}(\.\d+)?")
+
+_message_class = cache(wire.message_class)
+
+
+def no_route(verb: str, path: str) -> NotFound:
+    return NotFound(f"Nothing is served at {excerpt(verb)} {excerpt(path)}.")
+
+
+class RestApi:
+    def __init__(self, dispatcher: Dispatcher, waiting: WaitingCalls) -> None:
+        self._dispatcher = dispatcher
+        self._waiting = waiting
+        self._router = Router(METHODS)
+
+    async def answer(self, scope: Scope, headers: Headers, receive: Receive) -> Response:
+        verb, path = scope["method"], decode_path(scope["raw_path"])
+        if verb == "POST" and b"x-http-method-override" in headers:
+            verb = headers[b"x-http-method-override"].decode("latin-1").upper()
+        match = self._router.find(verb, path)
+        if match is None:
+            return _get_project(verb, path)
+        method, response_class = match.method, _message_class(match.method.response)
+        body = await read_body(
+            headers, receive, method.max_bytes * _JSON_BYTES_PER_WIRE_BYTE, method.max_bytes
+        )
+        query_string = scope["query_string"]
+        if verb == "GET" and scope["method"] == "POST" and not body.startswith(b"{"):
+            # Google's clients move a query that is too long for a URL into the body.
+            query_string += b"&" + body
+        query = parse_query(query_string)
+        selection = parse_selection(query.selection, response_class.DESCRIPTOR) if query.selection else None
+        call = Call(partial(_header, headers), partial(_seconds_left, headers))
+        result = self._dispatcher.call(method, build_request(match, query, body), call)
+        if isinstance(result, Deferred):
+            result = await self._wait_for(result, receive)
+        fields = message_to_json(response_class.FromString(result), int_enums=query.int_enums)
+        if selection:
+            fields = select(fields, selection)
+        return Response(f"{json.dumps(fields, indent=2)}\n".encode() if query.pretty else dump_json(fields))
+
+    async def _wait_for(self, result: Deferred[bytes], receive: Receive) -> bytes:
+        async def watch_client() -> None:
+            # With the body read, the only event left is the disconnect.
+            await receive()
+            give_up(result)
+
+        watcher = asyncio.create_task(watch_client())
+        try:
+            return await self._waiting.wait_for(result)
+        finally:
+            watcher.cancel()
+
+
+def _header(headers: Headers, name: str) -> str | None:
+    value = headers.get(name.encode())
+    return None if value is None else value.decode("latin-1")
+
+
+def _seconds_left(headers: Headers) -> float | None:
+    seconds = _SECONDS.fullmatch(headers.get(b"x-server-timeout", b""))
+    return float(seconds[0]) if seconds else None
+
+
+def _get_project(verb: str, path: str) -> Response:
+    """Resource Manager's one call that gcloud makes, to turn a project's ID into its number for Lite."""
+    match = _PROJECT_PATH.fullmatch(path)
+    if match is None or verb != "GET":
+        raise no_route(verb, path)
+    names.check_project_name(match[1])
+    project = names.id_of(match[1])
+    number = names.project_number(project)
+    return Response(
+        dump_json(
+            {"projectNumber": number, "projectId": project, "lifecycleState": "ACTIVE", "name": project}
+        )
+    )

@@ -1,0 +1,192 @@
+"""`pubsim serve`: its flags, and the PUBSIM_* variables that stand in for them."""
+
+import argparse
+import gc
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from pubsim.core.settings import Settings
+from pubsim.server.options import DEFAULT_PORT, Options
+
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_UNITS |= {"ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30, "ti": 1 << 40}
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"(\d{1,20}(?:\.\d+)?) ?([kmgt]i?)?b?", text.lower())
+    size = int(float(match[1]) * _UNITS[match[2] or ""]) if match else 0
+    if not size:
+        raise ValueError("a size above zero, like 8MiB or 2GB")
+    return size
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 65536):
+        raise ValueError("a port from 0 to 65535")
+    return int(text)
+
+
+def _host(text: str) -> str:
+    return text.strip("[]")
+
+
+def _host_port(text: str) -> tuple[str | None, int]:
+    host, colon, port = text.rpartition(":")
+    if not colon:
+        raise ValueError("HOST:PORT")
+    return _host(host) or None, _port(port)
+
+
+def _integer(text: str) -> int:
+    if not re.fullmatch(r"-?\d{1,40}", text):
+        raise ValueError("an integer")
+    return int(text)
+
+
+def _boolean(text: str) -> bool:
+    if text.lower() not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise ValueError("true or false")
+    return text.lower() in ("1", "true", "yes", "on")
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _items(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()
+
+
+def _origins(text: str) -> tuple[str, ...]:
+    origins = [item.removesuffix("/") for item in _items(text)]
+    if not all(re.fullmatch(r"\*|null|[a-z][a-z0-9+.-]*://[^/*]+", origin) for origin in origins):
+        raise ValueError("origins like https://app.example.com:8443, or *")
+    # Browsers leave out a scheme's own port.
+    return tuple(re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", origin) for origin in origins)
+
+
+def _host_names(text: str) -> tuple[str, ...]:
+    names = [re.sub(r"\.?(:\d+)?$", "", item) for item in _items(text)]
+    if not all(re.fullmatch(r"\*|(\*\.)?[\w.-]+", name) for name in names):
+        raise ValueError("host names like pubsub.example.com or *.example.com")
+    return tuple(names)
+
+
+class _Flag(NamedTuple):
+    name: str
+    metavar: str | None
+    convert: Callable[[str], Any]
+    help: str
+
+    @property
+    def variable(self) -> str:
+        return "PUBSIM_" + self.name.upper().replace("-", "_")
+
+
+_FLAGS = (
+    _Flag("host", "HOST", _host, "Address to listen on (default: 127.0.0.1 and ::1)."),
+    _Flag("port", "PORT", _port, f"Port for every protocol (default: {DEFAULT_PORT}; 0 picks a free one)."),
+    _Flag("host-port", "HOST:PORT", _host_port, "Both of the above."),
+    _Flag("config", "FILE", _path, "Seed file, YAML or JSON: resources to create at start and on reset."),
+    _Flag("data-dir", "DIR", _path, "Keep all state in this folder (default: memory only)."),
+    _Flag("buckets-dir", "DIR", _path, "Folder whose subfolders stand in for Cloud Storage buckets."),
+    _Flag("tables-file", "FILE", _path, "SQLite file whose tables stand in for BigQuery's."),
+    _Flag("max-storage", "SIZE", _size, "Refuse publishes past this much stored data (default: 2GiB)."),
+    _Flag("seed", "N", _integer, "Seed for every random choice, to repeat a run."),
+    _Flag("strict", None, _boolean, "Refuse http:// push endpoints and ack deadlines under 10 s."),
+    _Flag("chaos", None, _boolean, "Inject the faults that production shows now and then."),
+    _Flag("enforce-iam", None, _boolean, "Check each call against IAM policies."),
+    _Flag("default-caller", "EMAIL", str, "Who makes the calls that carry no credentials."),
+    _Flag("no-lite-throttling", None, _boolean, "Do not slow Lite streams to their capacity."),
+    _Flag("lite-min-storage", "SIZE", _size, "Smallest size of a Lite partition (default: 30GiB)."),
+    _Flag("cors-origin", "ORIGIN", _origins, "Let pages of this origin call the server. Repeatable."),
+    _Flag("allowed-host", "NAME", _host_names, "Answer to this Host name too. Repeatable."),
+    _Flag("verbose", None, _boolean, "Log a line for each call."),
+    _Flag("exit-with-stdin", None, _boolean, "Stop when standard input closes, as when the parent dies."),
+)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pubsim serve",
+        description="Serve Pub/Sub and Pub/Sub Lite, by gRPC and REST, on one port.",
+        epilog="Each flag can be set as a variable too: --max-storage is PUBSIM_MAX_STORAGE.",
+        allow_abbrev=False,
+    )
+    # All flags go to one list, in order, since --host-port and --port override one another.
+    for flag in _FLAGS:
+        how: dict[str, Any] = {"action": "append_const", "const": (flag, "true")}
+        if flag.metavar is not None:
+            how = {"action": "append", "metavar": flag.metavar, "type": lambda text, flag=flag: (flag, text)}
+        parser.add_argument("--" + flag.name, dest="given", default=[], help=flag.help, **how)
+    return parser
+
+
+def parse_options(arguments: Sequence[str], environment: Mapping[str, str]) -> Options:
+    parser = _parser()
+    given: list[tuple[_Flag, str]] = parser.parse_args(arguments).given
+    values: dict[str, Any] = {}
+
+    def take(flag: _Flag, source: str, text: str) -> None:
+        try:
+            value = flag.convert(text)
+        except ValueError as expected:
+            parser.exit(2, f"pubsim: {source} is {text!r}, but must be {expected}.\n")
+        if flag.convert is _host_port:
+            values["host"], values["port"] = value
+        elif isinstance(value, tuple):
+            values[flag.name] = values.get(flag.name, ()) + value
+        else:
+            values[flag.name] = value
+
+    for flag in _FLAGS:
+        text = environment.get(flag.variable, "").strip()
+        # Kubernetes sets PUBSIM_PORT=tcp://... for a service named pubsim.
+        if text and not text.startswith("tcp://") and flag not in dict(given):
+            take(flag, flag.variable, text)
+    for flag, text in given:
+        take(flag, "--" + flag.name, text)
+    return _options(values)
+
+
+def _options(values: dict[str, Any]) -> Options:
+    defaults = Settings()
+    return Options(
+        settings=Settings(
+            strict=values.get("strict", False),
+            seed=values.get("seed"),
+            max_storage_bytes=values.get("max-storage", defaults.max_storage_bytes),
+            data_dir=values.get("data-dir"),
+            buckets_dir=values.get("buckets-dir"),
+            tables_file=values.get("tables-file"),
+            chaos=values.get("chaos", False),
+            enforce_iam=values.get("enforce-iam", False),
+            default_caller=values.get("default-caller"),
+            lite_throttling=not values.get("no-lite-throttling"),
+            lite_min_partition_bytes=values.get("lite-min-storage", defaults.lite_min_partition_bytes),
+        ),
+        host=values.get("host") or None,
+        port=values.get("port", DEFAULT_PORT),
+        config=values.get("config"),
+        cors_origins=values.get("cors-origin", ()),
+        allowed_hosts=values.get("allowed-host", ()),
+        verbose=values.get("verbose", False),
+        exit_with_stdin=values.get("exit-with-stdin", False),
+    )
+
+
+def serve(arguments: Sequence[str]) -> NoReturn:
+    options = parse_options(arguments, os.environ)
+    # Imports make no garbage worth looking for. The server turns collection on again.
+    gc.disable()
+    from pubsim.server.process import run
+
+    exit_code = run(options)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # Freeing millions of messages one by one, or waiting for a worker thread, would only delay the exit.
+    os._exit(exit_code)

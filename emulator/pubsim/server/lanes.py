@@ -1,0 +1,40 @@
+"""Worker threads for the rules' slow work: one for each lane, started on first use."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from pubsim.api.failures import as_api_error
+from pubsim.core.deferred import Deferred
+
+T = TypeVar("T")
+
+_Jobs = SimpleQueue[tuple[Callable[[], Any], Deferred[Any]]]
+
+
+class Lanes:
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._jobs: dict[str, _Jobs] = {}
+
+    def __call__(self, lane: str, work: Callable[[], T]) -> Deferred[T]:
+        if lane not in self._jobs:
+            self._jobs[lane] = SimpleQueue()
+            threading.Thread(target=self._work_off, args=(self._jobs[lane],), name=lane, daemon=True).start()
+        result: Deferred[T] = Deferred()
+        self._jobs[lane].put((work, result))
+        return result
+
+    def _work_off(self, jobs: _Jobs) -> None:
+        while True:
+            self._run(*jobs.get())
+
+    def _run(self, work: Callable[[], T], result: Deferred[T]) -> None:
+        try:
+            value = work()
+        except Exception as error:
+            self._loop.call_soon_threadsafe(result.fail, as_api_error(error))
+        else:
+            self._loop.call_soon_threadsafe(result.resolve, value)

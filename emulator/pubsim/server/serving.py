@@ -1,0 +1,111 @@
+"""Puts the parts together, serves until told to stop, and takes them apart."""
+
+import asyncio
+import contextlib
+import gc
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable
+
+from pubsim.api.dispatch import Dispatcher
+from pubsim.api.grpc_server import GrpcServer
+from pubsim.api.port import Port
+from pubsim.api.waiting import WaitingCalls
+from pubsim.cloud import Cloud
+from pubsim.control.alerts import Alerts
+from pubsim.control.site import Site
+from pubsim.core.settings import Settings
+from pubsim.outbound import Outbound
+from pubsim.server.lanes import Lanes
+from pubsim.server.logs import log_call
+from pubsim.server.options import Options
+from pubsim.server.timers import ClockDriver
+from pubsim.server.web_loader import WebLoader
+from pubsim.storage.journal import Journal
+
+_GRACE_SECONDS = 0.25
+_GC_THRESHOLDS = (50_000, 20, 100)
+
+
+async def serve(options: Options, listeners: list[socket.socket]) -> None:
+    stopping = asyncio.Event()
+    _stop_on_request(stopping.set, options)
+    with contextlib.closing(_open_journal(options.settings)) as journal:
+        site = _build_site(options, journal, stopping.set)
+        waiting = WaitingCalls()
+        grpc_server = GrpcServer(site.dispatcher, waiting)
+        web = WebLoader(site, waiting, options, listeners)
+        port = Port(listeners, await grpc_server.start(), web.protocol_factory, site.cloud.runtime)
+
+        # Seeding belongs here: early clients wait in the listeners' queue until the port opens.
+
+        gc.freeze()
+        gc.set_threshold(*_GC_THRESHOLDS)
+        gc.enable()
+        port.open()
+        print(f"Server started, listening on {listeners[0].getsockname()[1]}", flush=True)
+        web.load_soon()
+        await stopping.wait()
+
+        port.close()
+        waiting.end_all()
+        site.dispatcher.close_streams()
+        closing = (grpc_server.stop(_GRACE_SECONDS), site.outbound.close())
+        await asyncio.wait(map(asyncio.create_task, closing), timeout=2 * _GRACE_SECONDS)
+        # The last statuses are still on their way through the relays.
+        await port.flush(_GRACE_SECONDS / 2)
+
+
+def _open_journal(settings: Settings) -> Journal:
+    if settings.data_dir is None:
+        return Journal()
+    from pubsim.storage.sqlite_journal import open_journal
+
+    return open_journal(settings.data_dir, asyncio.get_running_loop().call_soon_threadsafe)
+
+
+def _build_site(options: Options, journal: Journal, shut_down: Callable[[], object]) -> Site:
+    cloud = Cloud(options.settings, journal)
+    cloud.runtime.offload = Lanes()
+    # What fell due while the server was down happens before any call.
+    cloud.runtime.clock.run_due()
+    ClockDriver(cloud.runtime.clock)
+    ClockDriver(cloud.runtime.wall_clock)
+    dispatcher = Dispatcher(cloud)
+    if options.verbose:
+        dispatcher.observer = log_call
+    if options.settings.chaos:
+        _keep_chaos(cloud)
+    return Site(cloud, dispatcher, Outbound(cloud), Alerts(cloud), shut_down)
+
+
+def _keep_chaos(cloud: Cloud) -> None:
+    from pubsim.core.chaos import CHAOS
+
+    def add_faults(reset_project: str | None) -> None:
+        if reset_project is None:
+            for fault in CHAOS:
+                cloud.runtime.faults.add(fault)
+
+    add_faults(None)
+    cloud.on_reset.append(add_faults)
+
+
+def _stop_on_request(stop: Callable[[], object], options: Options) -> None:
+    loop = asyncio.get_running_loop()
+
+    def request_stop(*_: object) -> None:
+        loop.call_soon_threadsafe(stop)
+
+    def watch_stdin() -> None:
+        with contextlib.suppress(OSError):
+            while os.read(0, 4096):
+                pass
+        request_stop()
+
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, request_stop)
+    if options.exit_with_stdin:
+        threading.Thread(target=watch_stdin, name="stdin", daemon=True).start()

@@ -1,0 +1,68 @@
+"""The ASGI app on the port: the guard, then the API's routes, then FastAPI for everything else."""
+
+import contextlib
+from collections.abc import Awaitable, Callable
+
+from pubsim.api.asgi import App, Event, Headers, Receive, Response, Scope, Send, error_response, read_body
+from pubsim.api.failures import as_api_error
+from pubsim.api.google_hosts import check_emulated
+from pubsim.api.origins import Guard, preflight_headers
+from pubsim.api.rest import RestApi
+from pubsim.control.probes import PROBES
+
+MAX_CONTROL_BODY_BYTES = 1 << 20
+
+_BODY_HEADERS = (b"content-type", b"content-encoding", b"content-length", b"transfer-encoding")
+
+
+class Web:
+    def __init__(self, guard: Guard, rest: RestApi, control_app: Callable[[], Awaitable[App]]) -> None:
+        self._guard = guard
+        self._rest = rest
+        self._control_app = control_app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers: Headers = dict(scope["headers"])
+        verb, path = scope["method"], scope["path"]
+        more_headers = []
+        try:
+            if "proxied_host" in scope:
+                check_emulated(scope["proxied_host"])
+            more_headers = self._guard.check(headers)
+            if verb == "OPTIONS":
+                more_headers += preflight_headers(headers)
+                response = Response(b"")
+            elif path.startswith("/v1/"):
+                response = await self._rest.answer(scope, headers, receive)
+            elif path in PROBES and verb in ("GET", "HEAD"):
+                response = PROBES[path].response
+            else:
+                await self._call_control(scope, headers, receive, _adding(more_headers, send))
+                return
+        except Exception as error:
+            response = error_response(as_api_error(error))
+        await response.send(send, more_headers)
+
+    async def _call_control(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
+        """FastAPI sees every body as plain JSON: `curl -d` calls it a form."""
+        body = await read_body(headers, receive, MAX_CONTROL_BODY_BYTES, MAX_CONTROL_BODY_BYTES)
+        scope["headers"] = [header for header in scope["headers"] if header[0] not in _BODY_HEADERS]
+        scope["headers"].append((b"content-type", b"application/json"))
+        unread: list[Event] = [{"type": "http.request", "body": body, "more_body": False}]
+
+        async def receive_again() -> Event:
+            return unread.pop() if unread else await receive()
+
+        app = await self._control_app()
+        # Starlette raises an unexpected exception again after the app has logged and answered it.
+        with contextlib.suppress(Exception):
+            await app(scope, receive_again, send)
+
+
+def _adding(headers: list[tuple[bytes, bytes]], send: Send) -> Send:
+    async def send_with_headers(event: Event) -> None:
+        if event["type"] == "http.response.start":
+            event["headers"] = [*event.get("headers", ()), *headers]
+        await send(event)
+
+    return send_with_headers

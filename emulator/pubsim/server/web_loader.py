@@ -1,0 +1,85 @@
+"""Loads the HTTP side in a thread, since FastAPI alone takes longer to import than all the rest to start."""
+
+import asyncio
+import ipaddress
+import socket
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from pubsim.api.awaiting import settled
+from pubsim.api.waiting import WaitingCalls
+from pubsim.control.site import Site
+from pubsim.core.deferred import Eventually
+from pubsim.core.runtime import Runtime
+from pubsim.server.options import Options
+
+if TYPE_CHECKING:
+    from pubsim.api.asgi import App
+
+T = TypeVar("T")
+
+_HEAD_START_SECONDS = 0.1
+_SWITCH_INTERVAL_SECONDS = 0.0001
+
+
+class _Background(Generic[T]):
+    """A value that is made once, on the loading thread."""
+
+    def __init__(self, runtime: Runtime, make: Callable[[], T]) -> None:
+        self._runtime = runtime
+        self._make = make
+        self._result: Eventually[T] | None = None
+
+    def start(self) -> Eventually[T]:
+        if self._result is None:
+            self._result = self._runtime.offload("imports", self._make_politely)
+        return self._result
+
+    async def get(self) -> T:
+        return await settled(self.start())
+
+    def _make_politely(self) -> T:
+        # By default the event loop would wait 5 ms for the interpreter after each system call.
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
+        try:
+            return self._make()
+        finally:
+            sys.setswitchinterval(interval)
+
+
+class WebLoader:
+    def __init__(
+        self, site: Site, waiting: WaitingCalls, options: Options, listeners: list[socket.socket]
+    ) -> None:
+        self._site = site
+        self._waiting = waiting
+        self._options = options
+        self._loopback_only = all(ipaddress.ip_address(s.getsockname()[0]).is_loopback for s in listeners)
+        self._http = _Background(site.cloud.runtime, self._load_http)
+        self._control = _Background(site.cloud.runtime, self._load_control)
+        self.protocol_factory = self._http.get
+
+    def load_soon(self) -> None:
+        """Gives the first calls a head start, then loads what no request has asked for yet."""
+        asyncio.get_running_loop().call_later(_HEAD_START_SECONDS, self._load_all)
+
+    def _load_all(self) -> None:
+        self._http.start()
+        self._control.start()
+
+    def _load_http(self) -> Callable[[], asyncio.Protocol]:
+        from pubsim.api.http_protocol import protocol_factory
+        from pubsim.api.origins import Guard
+        from pubsim.api.rest import RestApi
+        from pubsim.server.web import Web
+
+        options = self._options
+        guard = Guard(options.cors_origins, options.allowed_hosts, self._loopback_only)
+        return protocol_factory(Web(guard, RestApi(self._site.dispatcher, self._waiting), self._control.get))
+
+    def _load_control(self) -> "App":
+        from pubsim.control.app import create_app
+
+        return create_app(self._site)
