@@ -15,8 +15,13 @@ class ManualDisk:
         self.connection.executescript(SCHEMA)
         self.full = False
         self.commits = 0
+        self._last_failed = False
         self._steps = deque()
         self._paused = []
+
+    @property
+    def troubled(self):
+        return self.full or self._last_failed
 
     def open_journal(self):
         """Whatever the last journal had not written is lost, as in a crash."""
@@ -36,7 +41,12 @@ class ManualDisk:
             self.commits += 1
             last = [("INSERT INTO a_full_disk VALUES (1)", ())] if self.full else []
             error = transact(self.connection, statements + last)
-            self.soon(lambda: done(error))
+            self._last_failed |= error is not None
+            self.soon(lambda: tell(error))
+
+        def tell(error):
+            self._last_failed = error is not None
+            done(error)
 
         self.soon(commit)
 

@@ -102,7 +102,7 @@ class Faults:
         """The faults of a kind whose scope takes in any of the names."""
         for active in self.of_kind(kind):
             scope = active.fault.resource
-            if scope is None or any(_in_scope(name, scope) for name in resources):
+            if scope is None or any(in_scope(name, scope) for name in resources):
                 yield active
 
     def of_kind(self, kind: FaultKind) -> list[ActiveFault]:
@@ -133,7 +133,7 @@ class Faults:
             listener()
 
 
-def _in_scope(name: str, scope: str) -> bool:
+def in_scope(name: str, scope: str) -> bool:
     if "/" not in scope and fnmatchcase(id_of(name), scope):
         return True
     # Lite names a project by ID or by number, and a scope may use either.

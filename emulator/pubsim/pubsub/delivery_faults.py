@@ -30,6 +30,8 @@ class DeliveryFaults:
             self._shuffle(taking)
             self._backlog.let_go(held)
             taking.fill()
+            # If this consumer had no room for it, another may have.
+            self._backlog.on_change()
         if not self._backlog.policy.exactly_once:
             self._duplicate(taking)
 

@@ -22,6 +22,8 @@ from pubsim.storage.sqlite_format import Statement, statements
 from pubsim.storage.sqlite_reader import Reader
 from pubsim.storage.sqlite_writer import Done, WriterThread
 
+_FATE_OF_THE_CALL = "A publish is dropped; any other change stands, and is saved once writing works again."
+
 
 class Writer(Protocol):
     """Every callback runs on the loop thread, after the method that took it has returned."""
@@ -150,7 +152,7 @@ class SqliteJournal(Journal):
             self._tell(number, None)
         else:
             self._failed(changes, error)
-            self._tell(number, ResourceExhausted(self._describe(error)))
+            self._tell(number, ResourceExhausted(f"{self._describe(error)} {_FATE_OF_THE_CALL}"))
 
     def _succeeded(self, changes: Changes) -> None:
         self._failure = None

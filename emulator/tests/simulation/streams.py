@@ -1,0 +1,102 @@
+"""A stream with a tap on each side of the injected faults."""
+
+from dataclasses import replace
+
+from pubsim.core import wire
+from pubsim.core.calls import Call
+from pubsim.core.errors import ApiError
+from tests.simulation.world import method_named
+from tests.support import encode_request
+
+
+class TappedStream:
+    """Subclasses report from `asking`, `asked` and `answering`, and act as the client in `received`."""
+
+    rpc = ""
+
+    def __init__(self, world, resource):
+        self.world = world
+        self.resource = resource
+        self.number = len(world.trace)
+        self.congested = False
+        self.closed = False
+        self.serving = True
+        """Whether the rules still hold their end."""
+        self.in_transit = []
+        row = method_named(self.rpc)
+        self._parse = wire.message_class(row.response).FromString
+        self._method = replace(
+            row, open=lambda cloud, outlet, call: _RulesSide(self, row.open, cloud, outlet, call)
+        )
+        self._stream = world.api.dispatcher.open(self._method, self, Call())
+        world.streams.append(self)
+        world.report("opened", self.number, self.rpc, resource)
+
+    def asking(self, request): ...
+
+    def asked(self, request): ...
+
+    def answering(self, response): ...
+
+    def received(self, response): ...
+
+    def request(self, **fields):
+        if not self.closed:
+            self._stream.on_request(encode_request(self._method, fields))
+
+    def send(self, response):
+        self.world.report("arrived", self.number, self.in_transit[:1] == [response])
+        self.in_transit.pop(0)
+        self.received(self._parse(response))
+
+    def close(self, error):
+        self.closed = True
+
+    def set_congested(self, congested):
+        self.congested = congested
+        if not congested:
+            self._stream.on_drained()
+
+    def cancel(self):
+        self.closed, self.serving = True, False
+        self.world.streams.remove(self)
+        self._stream.on_closed()
+
+
+class _RulesSide:
+    """The session to the dispatcher, and the outlet to the session."""
+
+    def __init__(self, tap, open_session, cloud, outlet, call):
+        self._tap = tap
+        self._outlet = outlet
+        self._session = open_session(cloud, self, call)
+
+    def __getattr__(self, name):
+        return getattr(self._session, name)
+
+    @property
+    def congested(self):
+        return self._outlet.congested
+
+    def on_request(self, request):
+        self._tap.asking(request)
+        try:
+            self._session.on_request(request)
+        except ApiError as error:
+            self._end(error)
+            raise
+        self._tap.asked(request)
+
+    def send(self, response):
+        self._tap.in_transit.append(response)
+        self._tap.answering(self._tap._parse(response))
+        self._outlet.send(response)
+
+    def close(self, error):
+        self._end(error)
+        self._outlet.close(error)
+
+    def _end(self, error):
+        if self._tap.serving:
+            self._tap.serving = False
+            self._tap.world.report("refused", self._tap.rpc, self._tap.resource, error)

@@ -1,0 +1,70 @@
+"""The promises that hold for both products."""
+
+from pubsim.core.faults import Component, FaultKind, ZoneDown
+from tests.simulation.world import Observer
+
+
+class TimeMovesForward(Observer):
+    _latest_ns = 0
+
+    def on_stepped(self):
+        self.require(self.world.now_ns() >= self._latest_ns, "time went back")
+        self._latest_ns = self.world.now_ns()
+
+
+class FaultsOnlyDelay(Observer):
+    """A stream's responses arrive in order, and once faults end nothing is left hanging."""
+
+    def on_arrived(self, stream, in_order):
+        self.require(in_order, f"stream {stream} got a response out of order")
+
+    def on_healed(self):
+        self.require(not self.world.unanswered, f"{list(self.world.unanswered.values())} never returned")
+        for stream in self.world.streams:
+            self.require(stream.serving and not stream.in_transit, f"stream {stream.number} still hangs")
+
+
+class PubSubSurvivesAZone(Observer):
+    """A message has two copies, one zone's failure refuses nothing, and a delivery needs a copy."""
+
+    def __init__(self, world):
+        super().__init__(world)
+        self._copies = {}
+
+    def on_stored(self, topic, message, time_ns, zones):
+        self.require(len(set(zones)) == 2, f"{message} is stored in {zones}")
+        self._copies[message.id] = (topic, zones)
+
+    def on_refused(self, rpc, resource, error):
+        if rpc == "Publish" and isinstance(error, ZoneDown):
+            down = {active.fault.zone for active in self.world.api.faults.of_kind(FaultKind.ZONE)}
+            self.require(len(down) > 1, f"a publish was refused with only {down} down")
+
+    def on_delivered(self, subscription, received, stream, lease_seconds):
+        topic, copies = self._copies[received.message.id]
+        is_down = self.world.cloud.store.zones.is_down
+        self.require(
+            not all(is_down(zone, Component.STORAGE, topic) for zone in copies),
+            f"{received.message} was read from {copies}, which are down",
+        )
+
+
+class BacklogsDrain(Observer):
+    def on_drained(self, empty):
+        self.require(empty, "with every fault gone, a backlog still does not drain")
+
+
+class ResetLeavesNothing(Observer):
+    def on_reset(self):
+        world, runtime = self.world, self.world.cloud.runtime
+        left = {
+            "timers": runtime.clock.timer_count + runtime.wall_clock.timer_count,
+            "streams": len(world.api.dispatcher.streams),
+            "bytes": world.cloud.store.used_bytes,
+            "batches": world.disk and world.disk.count("batches"),
+            "marks": world.disk and world.disk.count("marks"),
+        }
+        self.require(not any(left.values()), f"a reset left {left}")
+
+
+CHECKERS = (TimeMovesForward, FaultsOnlyDelay, PubSubSurvivesAZone, BacklogsDrain, ResetLeavesNothing)

@@ -1,0 +1,100 @@
+"""All that happens to the clients: faults, time, the disk, lost connections and crashes."""
+
+from pubsim.core.errors import Code
+from pubsim.core.faults import Component, Fault, FaultKind
+
+_ZONES = ("us-central1-a", "us-central1-b", "us-central1-c")
+_METHODS = (None, "Publish", "Pull", "Acknowledge", "StreamingPull", "Subscribe", "StreamingCommitCursor")
+
+
+class Trouble:
+    def __init__(self, world):
+        self._world = world
+        self._random = world.random
+        # Each seed has a mix of its own, and some have no faults at all.
+        odds = self._random.choice((0, 0.2, 0.4, 0.8))
+        self._kinds = [kind for kind in (*FaultKind, FaultKind.ZONE) if self._random.random() < odds]
+        self.actions = {self.wait: 10, self.jump: 3, self.freeze_or_resume: 0.5}
+        self.actions |= {self.cancel_stream: 2, self.abandon_call: 1, self.congest: 2}
+        if self._kinds:
+            self.actions |= {self.add_fault: 7, self.remove_fault: 3}
+        if world.disk:
+            self.actions |= {self.step_disk: 25, world.settle_disk: 8, self.fill_or_free_disk: 1.5}
+            self.actions |= {self.crash: 1.2, self.stop_and_start: 0.6}
+
+    def add_fault(self):
+        choose, kind = self._random.choice, self._random.choice(self._kinds)
+        fault = Fault(
+            kind,
+            resource=choose((None, None, None, "*-0", "*/locations/*")),
+            count=choose((None, None, 1, 3)),
+            probability=choose((1, 1, 0.5)),
+            duration_seconds=choose((None, 2, 30)),
+            zone=choose(_ZONES),
+            component=choose(list(Component)),
+            method=choose(_METHODS),
+            code=choose((Code.UNAVAILABLE, Code.INTERNAL)),
+            after_effect=choose((False, True)),
+            seconds=choose((0.2, 5, 60)),
+        )
+        self._world.report("fault_set", fault)
+        self._world.api.faults.add(fault)
+
+    def remove_fault(self):
+        if active := list(self._world.api.faults.active):
+            self._world.api.faults.remove(self._random.choice(active))
+
+    def wait(self):
+        self._world.api.wait(self._random.choice((0.001, 0.06, 1.1, 6)))
+
+    def jump(self):
+        seconds = self._random.choice((1, 10, 10, 25, 25, 70, 620))
+        self._move_clock(lambda: self._world.api.advance(seconds))
+
+    def freeze_or_resume(self):
+        clock = self._world.api.clock
+        self._move_clock(clock.resume if clock.frozen else clock.freeze)
+
+    def cancel_stream(self):
+        if self._world.streams:
+            self._random.choice(self._world.streams).cancel()
+
+    def abandon_call(self):
+        if calls := list(self._world.unanswered):
+            call = self._random.choice(calls)
+            del self._world.unanswered[call]
+            call.abandon()
+
+    def congest(self):
+        if self._world.streams:
+            self._random.choice(self._world.streams).set_congested(self._random.random() < 0.4)
+
+    def step_disk(self):
+        for _ in range(self._random.randint(1, 3)):
+            self._world.disk.step()
+
+    def fill_or_free_disk(self):
+        self._world.disk.full = not self._world.disk.full
+
+    def crash(self):
+        self._world.restart(clean=False)
+
+    def stop_and_start(self):
+        self._world.restart(clean=True)
+
+    def heal(self):
+        world = self._world
+        world.api.faults.clear()
+        self._move_clock(world.api.clock.resume)
+        for stream in list(world.streams):
+            stream.set_congested(False)
+        # Past the longest latency and the longest wait of a Pull.
+        for _ in range(3):
+            world.api.wait(61)
+            world.settle_disk()
+
+    def _move_clock(self, move):
+        """As the control API does: refused while the disk fails, and answered after a commit."""
+        self._world.mend_disk()
+        move()
+        self._world.settle_disk()

@@ -1,0 +1,92 @@
+import pytest
+
+from pubsim.core.errors import Unavailable
+from pubsim.core.faults import Component, Fault, FaultKind
+from tests.support import texts
+
+HOME = ("us-central1-a", "us-central1-b", "us-central1-c")
+
+
+def fail(api, *zones, component="all", **scope):
+    for zone in zones:
+        api.faults.add(Fault(FaultKind.ZONE, zone=zone, component=Component(component), **scope))
+
+
+def zones_of(api, topic):
+    return api.cloud.pubsub.topics.get(topic).placement.current_zones()
+
+
+def pinned_topic(api, *regions, topic_id="orders"):
+    return api.topic(topic_id, message_storage_policy={"allowed_persistence_regions": regions})
+
+
+def takes_publishes(api, topic):
+    try:
+        return bool(api.publish(topic, "a"))
+    except Unavailable:
+        return False
+
+
+@pytest.mark.parametrize("component", list(Component))
+@pytest.mark.parametrize("zone", HOME)
+def test_pubsub_does_not_notice_one_zone(api, zone, component):
+    topic = pinned_topic(api, "us-central1")
+    subscription = api.subscription(topic)
+    api.publish(topic, "before")
+    fail(api, zone, component=component)
+    api.publish(topic, "during")
+    assert texts(api.pull(subscription)) == ["before", "during"]
+    assert len(set(zones_of(api, topic))) == 2
+    assert component == "frontend" or zone not in zones_of(api, topic)
+
+
+def test_home_is_the_first_region_of_the_storage_policy(api):
+    assert set(zones_of(api, api.topic("plain"))) < set(HOME)
+    zones = zones_of(api, pinned_topic(api, "europe-west1", "us-east1"))
+    assert [zone[:-2] for zone in zones] == ["europe-west1"] * 2
+
+
+def test_with_its_region_down_a_topic_stores_elsewhere_and_delivery_waits_in_order(api):
+    topic = pinned_topic(api, "us-central1", "us-east1")
+    subscription = api.subscription(topic)
+    api.publish(topic, "before")
+    fail(api, *HOME)
+    api.publish(topic, "during")
+    stream = api.stream(subscription)
+    assert zones_of(api, topic)[0].startswith("us-east1")
+    assert stream.received() == []
+    api.faults.clear()
+    assert texts(stream.received()) == ["before", "during"]
+
+
+def test_with_every_allowed_region_down_publishes_are_refused(api):
+    topic = pinned_topic(api, "us-central1")
+    fail(api, *HOME)
+    with pytest.raises(Unavailable, match="us-central1"):
+        api.publish(topic, "a")
+
+
+def test_outage_ends_after_it_has_refused_its_count_of_calls(api):
+    topic = pinned_topic(api, "us-central1")
+    fail(api, *HOME, count=2)
+    outcomes = []
+    for _ in range(3):
+        outcomes.append(takes_publishes(api, topic))
+        api.wait(0.001)
+    assert outcomes == [False, False, True]
+    assert not api.faults.active
+
+
+def test_outage_with_a_probability_takes_in_the_same_share_of_topics_throughout(api):
+    topics = [pinned_topic(api, "us-central1", topic_id=f"topic-{n}") for n in range(100)]
+    fail(api, HOME[0])
+    fail(api, HOME[1], probability=0.3)
+    outcomes = [takes_publishes(api, topic) for topic in topics]
+    assert 15 < outcomes.count(False) < 45
+    assert [takes_publishes(api, topic) for topic in topics] == outcomes
+
+
+def test_outage_can_be_limited_to_some_topics(api):
+    topics = [pinned_topic(api, "us-central1", topic_id=topic_id) for topic_id in ("orders", "refunds")]
+    fail(api, *HOME, resource="orders")
+    assert [takes_publishes(api, topic) for topic in topics] == [False, True]
