@@ -4,6 +4,7 @@ COMPAT_TARGET=HOST:PORT points `server` at another emulator; tests that need pub
 """
 
 import os
+import socket
 import uuid
 from contextlib import ExitStack
 
@@ -32,7 +33,7 @@ class OtherEmulator(Emulator):
 
 
 def pytest_runtest_setup(item):
-    if TARGET and {"own_server", "pubsim_session"} & set(item.fixturenames):
+    if TARGET and {"own_server", "_pubsim_server"} & set(item.fixturenames):
         needs_pubsim()
 
 
@@ -53,3 +54,11 @@ def own_server():
 @pytest.fixture
 def project():
     return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def closed_address():
+    """A loopback address that refuses connections."""
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{bound.getsockname()[1]}"

@@ -11,12 +11,18 @@ if TYPE_CHECKING:
     from pubsim.testing.control_client import EmulatorError as EmulatorError
     from pubsim.testing.control_client import NoServer as NoServer
     from pubsim.testing.emulator import Emulator as Emulator
+    from pubsim.testing.records import HeldMessage as HeldMessage
+    from pubsim.testing.records import Message as Message
+    from pubsim.testing.records import PulledMessage as PulledMessage
 else:
     _HOMES = {
         "CallFailed": "control_client",
         "Emulator": "emulator",
         "EmulatorError": "control_client",
+        "HeldMessage": "records",
+        "Message": "records",
         "NoServer": "control_client",
+        "PulledMessage": "records",
     }
     __all__ = list(_HOMES)
 

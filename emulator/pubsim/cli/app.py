@@ -6,6 +6,7 @@ import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
+from typing import Literal
 
 from cyclopts import App, CycloptsError
 
@@ -30,8 +31,22 @@ def build() -> App:
         name="pubsim",
         help="An emulator of Google Cloud Pub/Sub and Pub/Sub Lite.\n\n"
         "Commands find the server by PUBSUB_EMULATOR_HOST, else at localhost:8085.",
+        help_format="markdown",
         version=_version,
     )
+
+    @app.command
+    def serve() -> None:
+        """Run the server. `pubsim serve --help` lists its flags."""
+        from pubsim.cli.serve import serve
+
+        serve([])
+
+    @app.command
+    def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
+        """Print a script that makes the shell complete commands and flags."""
+        print(app.generate_completion(shell=shell))
+
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
     return app

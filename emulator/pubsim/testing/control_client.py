@@ -41,8 +41,9 @@ def path_of(name: str, suffix: str = "", *, prefix: str = CONTROL, **query: obje
 class ControlClient:
     """Each call has its own connection, so threads can share a client."""
 
-    def __init__(self, host_port: str | None = None) -> None:
+    def __init__(self, host_port: str | None = None, *, timeout_seconds: float | None = None) -> None:
         """With no address: PUBSUB_EMULATOR_HOST, else localhost:8085."""
+        self._timeout_seconds = timeout_seconds
         given = host_port or os.environ.get("PUBSUB_EMULATOR_HOST") or DEFAULT_HOST_PORT
         self.host_port = given.strip().removeprefix("http://").removesuffix("/")
         self.url = f"http://{self.host_port}"
@@ -92,8 +93,7 @@ class ControlClient:
         try:
             with closing(http.client.HTTPConnection(self.host, self.port, _CONNECT_SECONDS)) as connection:
                 connection.connect()
-                # Waits, jumps and tails take as long as they take.
-                connection.sock.settimeout(None)
+                connection.sock.settimeout(self._timeout_seconds)
                 connection.request(verb, path, content, {"Content-Type": "application/json", **headers})
                 response = connection.getresponse()
                 if response.status >= 300:

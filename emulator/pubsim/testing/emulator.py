@@ -1,19 +1,39 @@
 """The handle that a test holds on a server."""
 
+import itertools
+import json
 import os
 import subprocess
-from typing import Any, Self
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self, Unpack
 
 from pubsim.testing.clock import Clock
-from pubsim.testing.control_client import CONTROL, ControlClient, EmulatorError
-from pubsim.testing.environment import client_environment
+from pubsim.testing.control_client import CONTROL, ControlClient, EmulatorError, path_of
+from pubsim.testing.environment import client_environment, lite_clients_ready
+from pubsim.testing.faults import Fault, FaultFields, FaultKind
+from pubsim.testing.names import Collection, check_not_lite, find_name, full_name
+from pubsim.testing.publishing import publish_all
+from pubsim.testing.records import Backlog, HeldMessage, History, PulledMessage, State
 from pubsim.testing.server_process import ServerProcess
+
+Data = bytes | str | Mapping[str, Any]
+"""Text is sent as UTF-8, and a mapping as JSON."""
+
+_PAGE_SIZE = 1000
 
 
 class Emulator:
-    """A pubsim server in a process of its own, on a free port. `with` starts it and stops it."""
+    """A pubsim server in a process of its own, on a free port. `with` starts it and stops it.
+
+    A name may be whole, PROJECT/ID, or a bare ID. A refused call raises CallFailed.
+    """
 
     def __init__(self, *serve_flags: str | os.PathLike[str]) -> None:
+        self.project = "test-project"
+        """Where a bare ID is created, and which is meant when several projects have it."""
+        self._patches = ExitStack()
         self._flags = [os.fspath(flag) for flag in serve_flags]
         self._server: ServerProcess | None = None
         self._connected: ControlClient | None = None
@@ -33,6 +53,7 @@ class Emulator:
         return self
 
     def stop(self) -> None:
+        self.disable_lite()
         if self._server is not None:
             self._server.stop()
             self._connected = None
@@ -67,13 +88,120 @@ class Emulator:
         """The variables that point clients at this server, as `pubsim env` prints them."""
         return client_environment(self._client, lite=lite, gcloud=gcloud)
 
+    def enable_lite(self) -> None:
+        """Lite and Pub/Sub clients made in this process from now on reach this server, with no arguments."""
+        self._patches.enter_context(lite_clients_ready(self._client))
+
+    def disable_lite(self) -> None:
+        """Undoes `enable_lite`, as stopping does, and the end of a test."""
+        self._patches.close()
+
     def request(self, verb: str, path: str, body: object = None) -> Any:
-        """Any call of the REST or control API, by its whole path. A refusal raises CallFailed."""
+        """Any call of the REST or control API, by its whole path."""
         return self._client.request(verb, path, body)
 
     def reset(self, project: str | None = None) -> None:
         """Goes back to the seed file, with no faults and a real clock; or resets one project only."""
         self.request("POST", f"{CONTROL}/reset", {"project": project})
+
+    def seed(self, seed: Mapping[str, Any] | str | os.PathLike[str]) -> None:
+        """Applies what a seed file holds, or the YAML or JSON file at a path. It lasts until a reset."""
+        if isinstance(seed, Mapping):
+            self.request("POST", f"{CONTROL}/seed", dict(seed))
+        else:
+            path = Path(seed).absolute()
+            self.request("POST", path_of("seed", file=path), path.read_bytes())
+
+    def create_topic(self, name: str, /, **fields: object) -> str:
+        """The fields are the API's own, in their JSON form. Gives the whole name."""
+        return self._create(name, "topics", fields)
+
+    def create_subscription(self, name: str, /, topic: str, **fields: object) -> str:
+        """Like `create_topic`. A bare ID is created in the topic's project."""
+        topic = self._find(topic, "topics")
+        name = full_name(name, "subscriptions", topic.split("/")[1])
+        return self._create(name, "subscriptions", {"topic": topic, **fields})
+
+    def publish(self, topic: str, /, data: Data = b"", ordering_key: str = "", **attributes: str) -> str:
+        """Gives the message's ID."""
+        return self.publish_many(topic, [data], ordering_key, **attributes)[0]
+
+    def publish_many(
+        self, topic: str, data: Iterable[Data], /, ordering_key: str = "", **attributes: str
+    ) -> list[str]:
+        """A message for each item, in order, all with the same key and attributes."""
+        topic = self._find(topic, "topics")
+        requests = publish_all(self._client, topic, map(_encode, data), attributes, ordering_key)
+        return list(itertools.chain.from_iterable(requests))
+
+    def pull(self, subscription: str, max_messages: int = 1000) -> list[PulledMessage]:
+        """Leases what is available now, without waiting."""
+        name = check_not_lite(self._find(subscription, "subscriptions"))
+        body = {"maxMessages": max_messages, "returnImmediately": True}
+        response = self.request("POST", path_of(name, ":pull", prefix="/v1"), body)
+        return [PulledMessage.from_json(each, name) for each in response.get("receivedMessages", ())]
+
+    def ack(self, *messages: PulledMessage) -> None:
+        self._answer(messages, ":acknowledge")
+
+    def nack(self, *messages: PulledMessage) -> None:
+        self._answer(messages, ":modifyAckDeadline", ackDeadlineSeconds=0)
+
+    def peek(
+        self,
+        subscription: str,
+        *,
+        state: State | None = None,
+        search: str | None = None,
+        limit: int | None = None,
+    ) -> list[HeldMessage]:
+        """The unacknowledged messages in publish order, leasing none."""
+        name = check_not_lite(self._find(subscription, "subscriptions"))
+        size = min(limit or _PAGE_SIZE, _PAGE_SIZE)
+        path = path_of(name, "/messages", pageSize=size, state=state, search=search)
+        return list(map(HeldMessage.from_json, itertools.islice(self._client.pages(path, "messages"), limit)))
+
+    def wait_for_messages(self, subscription: str, count: int = 1, timeout: float = 5) -> list[HeldMessage]:
+        """Waits, in real time, until `count` messages are unacknowledged at once; then peeks at those."""
+        name = check_not_lite(self._find(subscription, "subscriptions"))
+        body = {"count": count, "timeoutSeconds": timeout}
+        messages = self.request("POST", path_of(name, ":waitMessages"), body)["messages"]
+        if len(messages) < count:
+            return self.peek(name, limit=count)
+        return list(map(HeldMessage.from_json, messages))
+
+    def wait_drained(self, subscription: str, timeout: float = 5) -> None:
+        """Waits, in real time, until nothing is unacknowledged. The error says what is left and why."""
+        name = self._find(subscription, "subscriptions")
+        self.request("POST", path_of(name, ":waitDrained"), {"timeoutSeconds": timeout})
+
+    def history(self, message_id: str) -> History:
+        """What has happened to a recent message, and where it stands in every subscription."""
+        return History.from_json(self.request("GET", path_of(f"messages/{message_id}", maxDataBytes=0)))
+
+    def backlogs(self) -> list[Backlog]:
+        """Every subscription that holds something, and why."""
+        return list(map(Backlog.from_json, self.request("GET", f"{CONTROL}/backlogs")["backlogs"]))
+
+    def fault(self, kind: FaultKind, **fields: Unpack[FaultFields]) -> Fault:
+        """Sets a fault at once. `with` removes it again."""
+        return Fault(self._client, kind, fields)
+
+    def placement(self, topic: str) -> list[str]:
+        """The zones of a topic of either product, the primary first."""
+        return list(self.request("GET", path_of(self._find(topic, "topics"), ":placement"))["zones"])
+
+    def _find(self, name: str, collection: Collection) -> str:
+        return find_name(self._client, name, collection, self.project)
+
+    def _create(self, name: str, collection: Collection, fields: Mapping[str, object]) -> str:
+        path = path_of(full_name(name, collection, self.project), prefix="/v1")
+        return str(self.request("PUT", path, fields)["name"])
+
+    def _answer(self, messages: Iterable[PulledMessage], action: str, **fields: object) -> None:
+        for name, group in itertools.groupby(messages, lambda message: message.subscription):
+            while ack_ids := [message.ack_id for message in itertools.islice(group, _PAGE_SIZE)]:
+                self.request("POST", path_of(name, action, prefix="/v1"), {"ackIds": ack_ids, **fields})
 
     @property
     def _client(self) -> ControlClient:
@@ -86,3 +214,9 @@ class Emulator:
         if self._server is None:
             raise EmulatorError("This handle has started no server.")
         return self._server
+
+
+def _encode(data: Data) -> bytes:
+    if isinstance(data, bytes):
+        return data
+    return (data if isinstance(data, str) else json.dumps(data)).encode()

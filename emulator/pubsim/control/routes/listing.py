@@ -1,0 +1,65 @@
+"""Every topic and subscription in one call. Google's API cannot list projects."""
+
+from typing import Annotated, TypeVar
+
+from fastapi import APIRouter, Query
+
+from pubsim.control.bodies import Body
+from pubsim.control.routes import PREFIX
+from pubsim.control.site import Site
+from pubsim.pubsub.catalog import Resource
+from pubsim.pubsub.subscription import Subscription
+
+R = TypeVar("R", bound=Resource)
+
+
+class ListedTopic(Body):
+    name: str
+    subscriptions: int
+
+
+class ListedSubscription(Body):
+    name: str
+    topic: str
+    delivery: str
+    backlog: int
+
+
+class Listing(Body):
+    topics: list[ListedTopic]
+    subscriptions: list[ListedSubscription]
+
+
+def router(site: Site) -> APIRouter:
+    routes = APIRouter(prefix=PREFIX, tags=["backlogs"])
+    pubsub = site.cloud.pubsub
+
+    @routes.get("/resources")
+    async def list_resources(
+        project: str | None = None,
+        resource_id: Annotated[str | None, Query(alias="id", description="Only those with this ID.")] = None,
+    ) -> Listing:
+        """The topics and subscriptions of both products, in every project or in one."""
+
+        def chosen(resources: list[R]) -> list[R]:
+            ending = "" if resource_id is None else f"/{resource_id}"
+            return [resource for resource in resources if resource.name.endswith(ending)]
+
+        topics = [
+            ListedTopic(name=topic.name, subscriptions=len(topic.subscriptions))
+            for topic in chosen(pubsub.topics.registry.in_project(project))
+        ]
+        subscriptions = list(map(_listed, chosen(pubsub.subscriptions.registry.in_project(project))))
+        return Listing(topics=topics, subscriptions=subscriptions)
+
+    return routes
+
+
+def _listed(subscription: Subscription) -> ListedSubscription:
+    kind = (subscription.backlog.policy.kind or "pull").removesuffix("_config")
+    return ListedSubscription(
+        name=subscription.name,
+        topic=subscription.config.topic,
+        delivery="detached" if subscription.config.detached else kind,
+        backlog=subscription.backlog.count,
+    )
