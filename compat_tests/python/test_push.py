@@ -1,0 +1,244 @@
+import base64
+import contextlib
+import json
+import socket
+import ssl
+import threading
+from datetime import datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from google.auth.transport.requests import Request
+from google.oauth2 import id_token
+
+from compat_tests.python.support import eventually, publisher_for, subscriber_for
+
+ACCOUNT = "pusher@shop.iam.gserviceaccount.com"
+NO_CONTENT = b"HTTP/1.1 204 No Content\r\n\r\n"
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        self.body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.seen.append((self.path, self.headers, self.body))
+        with contextlib.suppress(OSError):
+            self.server.respond(self)
+
+    def handle(self):
+        with contextlib.suppress(OSError):
+            super().handle()
+
+
+@pytest.fixture
+def webhook():
+    """Starts webhooks, each answering with raw bytes or by a function of the handler."""
+    with contextlib.ExitStack() as started:
+
+        def start(answer=NO_CONTENT, tls=None):
+            hook = started.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+            if tls:
+                hook.socket = tls.wrap_socket(hook.socket, server_side=True)
+            hook.seen, hook.url = [], f"http{'s' if tls else ''}://localhost:{hook.server_port}/push"
+            hook.respond = answer if callable(answer) else lambda handler: handler.wfile.write(answer)
+            threading.Thread(target=hook.serve_forever, args=(0.02,), daemon=True).start()
+            started.callback(hook.shutdown)
+            return hook
+
+        yield start
+
+
+class Shop:
+    def __init__(self, server, project, transport="grpc"):
+        self.server, self.project = server, project
+        self.publisher, self.subscriber = publisher_for(server), subscriber_for(server, transport)
+        self.topic = self.publisher.create_topic(name=f"projects/{project}/topics/orders").name
+        self.names = []
+
+    def subscribe(self, url, push=None, **fields):
+        name = f"projects/{self.project}/subscriptions/push-{len(self.names)}"
+        config = {"push_endpoint": url, **(push or {})}
+        self.subscriber.create_subscription(
+            {"name": name, "topic": self.topic, "push_config": config, **fields}
+        )
+        self.names.append(name)
+        return name
+
+    def publish(self, data=b"a", **attributes):
+        return self.publisher.publish(self.topic, data, **attributes).result()
+
+    def attempts(self, name):
+        return self.server.request("GET", f"/_pubsim/v1/{name}/pushAttempts")["attempts"]
+
+    def wait_drained(self, name):
+        self.server.request("POST", f"/_pubsim/v1/{name}:waitDrained", {"timeoutSeconds": 60})
+
+
+@pytest.fixture
+def shop(server, project):
+    shop = Shop(server, project)
+    yield shop
+    for name in shop.names:
+        shop.subscriber.delete_subscription(subscription=name)
+
+
+@pytest.mark.parametrize("transport", ["grpc", "rest"])
+def test_webhook_gets_the_envelope_and_pull_works_after_a_switch(server, project, webhook, transport):
+    hook, shop = webhook(), Shop(server, project, transport)
+    name = shop.subscribe(hook.url + "?token=1")
+    message_id = shop.publish(b"\xff", kind="shoe")
+    path, _, body = eventually(lambda: hook.seen)[0]
+    message = json.loads(body)["message"]
+    assert path == "/push?token=1"
+    assert (message["data"], message["attributes"], message["messageId"]) == (
+        "/w==",
+        {"kind": "shoe"},
+        message_id,
+    )
+    shop.subscriber.modify_push_config(subscription=name, push_config={})
+    shop.publish(b"pulled")
+    received = shop.subscriber.pull(subscription=name, max_messages=10).received_messages
+    assert [item.message.data for item in received] == [b"pulled"]
+
+
+def test_unwrapped_push_carries_a_large_body_and_metadata(shop, webhook):
+    hook, data = webhook(), bytes(range(256)) * 20_000
+    shop.subscribe(hook.url, {"no_wrapper": {"write_metadata": True}})
+    message_id = shop.publish(data, **{"Content-Type": "image/png", "Content-Length": "1"})
+    _, headers, body = eventually(lambda: hook.seen)[0]
+    assert body == data
+    assert (headers["Content-Type"], headers["x-goog-pubsub-message-id"]) == ("image/png", message_id)
+
+
+@pytest.mark.parametrize("keeps_open", [True, False])
+def test_each_message_arrives_once_whether_or_not_connections_last(shop, webhook, keeps_open):
+    def respond(handler):
+        handler.wfile.write(NO_CONTENT)
+        handler.close_connection = not keeps_open
+
+    hook = webhook(respond)
+    name = shop.subscribe(hook.url, ack_deadline_seconds=60)
+    for future in [shop.publisher.publish(shop.topic, b"%d" % number) for number in range(200)]:
+        future.result()
+    shop.wait_drained(name)
+    numbers = [int(base64.b64decode(json.loads(body)["message"]["data"])) for _, _, body in hook.seen]
+    assert sorted(numbers) == list(range(200))
+
+
+def endless(opening):
+    def respond(handler):
+        handler.wfile.write(opening)
+        while True:
+            handler.wfile.write(b"x" * 10_000)
+
+    return respond
+
+
+@pytest.mark.parametrize(
+    ("answer", "status", "error"),
+    [
+        (b"HTTP/1.1 102 Processing\r\n\r\n", 102, None),
+        (b"HTTP/1.1 100 Continue\r\n\r\n" + NO_CONTENT, 204, None),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n", 200, None),
+        (endless(b"HTTP/1.0 200 OK\r\n\r\n"), 200, None),
+        (endless(b"HTTP/1.1 200 OK\r\nLong: "), None, "its answer's headers are too long"),
+        (b"hello\r\n", None, "its answer is not valid HTTP"),
+        (
+            lambda handler: setattr(handler, "close_connection", True),
+            None,
+            "the connection closed before an answer",
+        ),
+    ],
+)
+def test_odd_answers(shop, webhook, answer, status, error):
+    name = shop.subscribe(webhook(answer).url)
+    message_id = shop.publish()
+    attempt = eventually(lambda: shop.attempts(name))[-1]
+    assert (attempt["messageId"], attempt["status"], attempt["error"]) == (message_id, status, error)
+
+
+def test_redirect_is_a_nack_and_no_cookie_comes_back(shop, webhook):
+    hook = webhook(b"HTTP/1.1 307 Moved\r\nLocation: /other\r\nSet-Cookie: a=b\r\nContent-Length: 0\r\n\r\n")
+    shop.subscribe(hook.url)
+    shop.publish()
+    eventually(lambda: len(hook.seen) > 1)
+    assert {(path, headers["Cookie"]) for path, headers, _ in list(hook.seen)} == {("/push", None)}
+
+
+def test_hanging_endpoint_times_out_and_delays_no_other(shop, webhook):
+    hanging, quick = webhook(lambda handler: handler.rfile.read(1)), webhook()
+    stuck = shop.subscribe(hanging.url, ack_deadline_seconds=600)
+    impatient = shop.subscribe(hanging.url, ack_deadline_seconds=1)
+    name = shop.subscribe(quick.url)
+    for _ in range(20):
+        shop.publish()
+    shop.wait_drained(name)
+    assert eventually(lambda: shop.attempts(impatient))[-1]["error"] == "no answer within the ack deadline"
+    assert shop.attempts(stuck) == []
+
+
+def test_closed_port_is_retried_and_logged_once(shop, server):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unheard.getsockname()[1]}/push"
+        name = shop.subscribe(url)
+        shop.publish()
+        eventually(lambda: len(shop.attempts(name)) >= 3)
+    (line,) = [line for line in server.logs().splitlines() if name in line]
+    assert f"{url} failed: connection refused" in line
+    assert "host.docker.internal" in line
+
+
+def test_google_auth_verifies_tokens_even_after_a_restart(own_server, project, webhook, tmp_path):
+    hook, first = webhook(), own_server("--data-dir", str(tmp_path))
+    first.clock.advance(seconds=86400)
+    shop = Shop(first, project)
+    name = shop.subscribe(hook.url, {"oidc_token": {"service_account_email": ACCOUNT, "audience": "shop"}})
+    shop.publish()
+    shop.wait_drained(name)
+    first.request("POST", "/shutdown")
+    first.process.wait()
+    second = own_server("--data-dir", str(tmp_path))
+    publisher_for(second).publish(shop.topic, b"b").result()
+    eventually(lambda: len(hook.seen) == 2)
+    for (_, headers, _), keys in zip(hook.seen, ["certs", "jwks"], strict=True):
+        token = headers["Authorization"].removeprefix("Bearer ")
+        claims = id_token.verify_token(token, Request(), "shop", f"{second.url}/_pubsim/v1/{keys}")
+        assert (claims["email"], claims["email_verified"]) == (ACCOUNT, True)
+        assert (claims["iss"], claims["sub"]) == ("https://accounts.google.com", claims["azp"])
+
+
+def test_https_is_verified_and_proxy_variables_are_ignored(
+    own_server, project, webhook, tmp_path, monkeypatch
+):
+    trusted, untrusted = (self_signed(tmp_path / name) for name in ("trusted.pem", "untrusted.pem"))
+    proxy = webhook()
+    with monkeypatch.context() as patch:
+        patch.setenv("SSL_CERT_FILE", str(tmp_path / "trusted.pem"))
+        patch.setenv("https_proxy", proxy.url)
+        patch.setenv("no_proxy", "")
+        server = own_server("--strict")
+    shop = Shop(server, project)
+    good, bad = (shop.subscribe(webhook(tls=tls).url) for tls in (trusted, untrusted))
+    shop.publish()
+    shop.wait_drained(good)
+    assert "certificate is not trusted" in eventually(lambda: shop.attempts(bad))[0]["error"]
+
+
+def self_signed(path):
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, path.stem)])
+    builder = x509.CertificateBuilder(
+        name, name, key.public_key(), 1, datetime(2020, 1, 1), datetime(2120, 1, 1)
+    )
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    path.write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem) + private)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path)
+    return context

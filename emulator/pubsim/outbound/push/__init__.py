@@ -1,0 +1,1 @@
+"""Push subscriptions: pace, requests, tokens and the HTTP client."""

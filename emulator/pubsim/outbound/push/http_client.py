@@ -1,0 +1,266 @@
+"""Carries pushes over HTTP/1.1, with a pool of connections for each subscription.
+
+It sits on httptools and not on a general client for two reasons: those hide status 102, which
+acks, and they cost several times as much for each request. Redirects, cookies and proxies are
+simply absent.
+"""
+
+import asyncio
+import contextlib
+import functools
+import os
+import socket
+import ssl
+from collections import deque
+from typing import cast
+
+import httptools
+
+from pubsim.outbound.push.exchange import Exchange, OnAnswered
+from pubsim.pubsub.push_config import Url, is_metadata_host
+
+MAX_RESPONSE_BYTES = 64 << 10
+# Short, because a webhook with one thread serves nobody else while a connection stays open.
+_IDLE_SECONDS = 0.5
+_ADDRESSES_KEPT_SECONDS = 1.0
+
+_tls_context = functools.cache(ssl.create_default_context)
+
+
+class HttpEndpoint:
+    """A request takes whichever connection is ready first, so one stalled connect holds up nothing."""
+
+    def __init__(self, url: Url, on_answered: OnAnswered) -> None:
+        self._url = url
+        self._on_answered = on_answered
+        self._loop = asyncio.get_running_loop()
+        self._waiting: deque[Exchange] = deque()
+        self._connecting: dict[asyncio.Task[None], None] = {}
+        self._connections: set[_Connection] = set()
+        self._idle: dict[_Connection, None] = {}
+        self._answered: list[Exchange] = []
+        self._sweep: asyncio.TimerHandle | None = None
+        self._lookup: asyncio.Task[list[str]] | None = None
+        self._lookup_expires_at = 0.0
+
+    def send(self, exchanges: list[Exchange]) -> None:
+        for exchange in exchanges:
+            if self._idle:
+                self._idle.popitem()[0].carry(exchange)
+            else:
+                self._waiting.append(exchange)
+                self._connect()
+
+    def cancel(self, exchange: Exchange) -> None:
+        with contextlib.suppress(ValueError):
+            self._waiting.remove(exchange)
+        self._drop_needless_connects()
+        for connection in self._connections:
+            if connection.exchange is exchange:
+                connection.drop()
+
+    def close(self) -> None:
+        self._waiting.clear()
+        self._drop_needless_connects()
+        for connection in self._connections:
+            connection.drop()
+
+    def answer(self, exchange: Exchange, status: int = 0, error: str = "") -> None:
+        """Answers are reported together, once for each turn of the event loop."""
+        exchange.status, exchange.error = status, error
+        if not self._answered:
+            self._loop.call_soon(self._report)
+        self._answered.append(exchange)
+
+    def opened(self, connection: "_Connection") -> None:
+        self._connections.add(connection)
+        if self._sweep is None:
+            self._sweep = self._loop.call_later(_IDLE_SECONDS, self._drop_unused)
+
+    def ready(self, connection: "_Connection") -> None:
+        if self._waiting:
+            connection.carry(self._waiting.popleft())
+        else:
+            self._idle[connection] = None
+
+    def closing(self, connection: "_Connection") -> None:
+        self._idle.pop(connection, None)
+
+    def lost(self, connection: "_Connection", unsent: Exchange | None) -> None:
+        self._connections.discard(connection)
+        if unsent is not None:
+            self._waiting.appendleft(unsent)
+        # Connects stall for seconds while a webhook's accept queue is full, and now it may have room.
+        if self._waiting:
+            self._connect()
+
+    def _report(self) -> None:
+        answered, self._answered = self._answered, []
+        self._on_answered(answered)
+
+    def _drop_unused(self) -> None:
+        for connection in self._connections:
+            if connection.exchange is None and not connection.used_lately:
+                connection.drop()
+            connection.used_lately = False
+        self._drop_needless_connects()
+        self._sweep = self._loop.call_later(_IDLE_SECONDS, self._drop_unused) if self._connections else None
+
+    def _drop_needless_connects(self) -> None:
+        if not self._waiting:
+            for task in self._connecting:
+                task.cancel()
+
+    def _connect(self) -> None:
+        task = self._loop.create_task(self._open_for_next())
+        self._connecting[task] = None
+        task.add_done_callback(self._connecting.pop)
+
+    async def _open_for_next(self) -> None:
+        try:
+            connection = await self._open()
+        except OSError as error:
+            if self._waiting:
+                self.answer(self._waiting.popleft(), error=_describe(error))
+            return
+        if not self._waiting:
+            connection.drop()
+        elif connection.open:
+            self.ready(connection)
+        else:
+            self.answer(self._waiting.popleft(), error="the endpoint closed the connection at once")
+
+    async def _open(self) -> "_Connection":
+        url = self._url
+        tls = await asyncio.to_thread(_tls_context) if url.scheme == "https" else None
+        addresses = await self._addresses()
+        errors: list[OSError] = []
+        for address in list(addresses):
+            try:
+                _, connection = await self._loop.create_connection(
+                    lambda: _Connection(self),
+                    address,
+                    url.port,
+                    ssl=tls,
+                    server_hostname=url.host if tls else None,
+                )
+            except OSError as error:
+                errors.append(error)
+            else:
+                addresses.insert(0, addresses.pop(addresses.index(address)))
+                return connection
+        # An error of TLS tells more than another address's refusal.
+        raise max(errors, key=lambda error: isinstance(error, ssl.SSLError))
+
+    async def _addresses(self) -> list[str]:
+        if self._lookup is None or (self._lookup.done() and self._loop.time() > self._lookup_expires_at):
+            self._lookup = self._loop.create_task(self._look_up())
+            # Read here, or asyncio logs a failure that every waiter has walked away from.
+            self._lookup.add_done_callback(lambda task: task.cancelled() or task.exception())
+            self._lookup_expires_at = self._loop.time() + _ADDRESSES_KEPT_SECONDS
+        return await asyncio.shield(self._lookup)
+
+    async def _look_up(self) -> list[str]:
+        found = await self._loop.getaddrinfo(self._url.host, self._url.port, type=socket.SOCK_STREAM)
+        return allowed_addresses([str(address[0]) for *_, address in found])
+
+
+def allowed_addresses(addresses: list[str]) -> list[str]:
+    """Connections go to these very addresses, so a second look-up cannot give another."""
+    if any(map(is_metadata_host, addresses)):
+        raise OSError("its name resolves to a cloud's metadata service, to which nothing is pushed")
+    # IPv4 first: containers often resolve names to IPv6 addresses that they cannot reach.
+    return sorted(dict.fromkeys(addresses), key=lambda address: ":" in address)
+
+
+class _Connection(asyncio.Protocol):
+    """An exchange is answered once its status is known. The rest is read only to reuse the connection."""
+
+    def __init__(self, pool: HttpEndpoint) -> None:
+        self.exchange: Exchange | None = None
+        self.open = True
+        self.used_lately = True
+        self._pool = pool
+        self._parser: httptools.HttpResponseParser | None = None
+        self._transport: asyncio.Transport
+        self._in_response = False
+        self._reused = False
+        self._received_bytes = 0
+
+    def carry(self, exchange: Exchange) -> None:
+        self.exchange = exchange
+        self.used_lately = self._in_response = True
+        self._received_bytes = 0
+        self._transport.write(exchange.request)
+
+    def drop(self, error: str = "") -> None:
+        exchange, self.exchange = self.exchange, None
+        if exchange is not None and error:
+            self._pool.answer(exchange, error=error)
+        self._closing()
+        self._transport.abort()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._parser = httptools.HttpResponseParser(self)
+        self._pool.opened(self)
+
+    def data_received(self, data: bytes) -> None:
+        if self._parser is None or not self._in_response:
+            self.drop()
+            return
+        self._received_bytes += len(data)
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self.drop("its answer is not valid HTTP")
+        if self._in_response and self._received_bytes > MAX_RESPONSE_BYTES:
+            self.drop("its answer's headers are too long")
+
+    def eof_received(self) -> None:
+        self._closing()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        exchange, self.exchange, self._parser = self.exchange, None, None
+        self._closing()
+        # The endpoint closed a kept connection just as it was used again, which is not a nack.
+        stale = self._reused and not self._received_bytes
+        if exchange is not None and not stale:
+            self._pool.answer(exchange, error="the connection closed before an answer")
+        self._pool.lost(self, exchange if stale else None)
+
+    def on_headers_complete(self) -> None:
+        status = self._status()
+        # 100 and 103 only announce the real answer.
+        if self.exchange is not None and (status >= 200 or status in (101, 102)):
+            exchange, self.exchange = self.exchange, None
+            self.used_lately = True
+            self._pool.answer(exchange, status)
+
+    def on_message_complete(self) -> None:
+        if self._status() < 200 or not self._in_response:
+            return
+        self._in_response, self._reused = False, True
+        assert self._parser is not None
+        if self._parser.should_keep_alive() and not self._transport.get_write_buffer_size():
+            self._pool.ready(self)
+        else:
+            self.drop()
+
+    def _status(self) -> int:
+        assert self._parser is not None
+        return int(self._parser.get_status_code())
+
+    def _closing(self) -> None:
+        self.open = False
+        self._pool.closing(self)
+
+
+def _describe(error: OSError) -> str:
+    if isinstance(error, socket.gaierror):
+        return "its host name does not resolve"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message}; SSL_CERT_FILE can name its CA)"
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed ({error.reason})"
+    return os.strerror(error.errno).lower() if error.errno else str(error) or type(error).__name__
