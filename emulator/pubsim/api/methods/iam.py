@@ -17,13 +17,17 @@ def _catalog(cloud: Cloud, resource: str) -> Any:
     return getattr(cloud.pubsub, policy_calls.kind_of(resource))
 
 
+def check_exists(cloud: Cloud, resource: str) -> None:
+    _catalog(cloud, resource).get(resource)
+
+
 def _get(cloud: Cloud, request: Proto, call: Call) -> Proto:
-    _catalog(cloud, request.resource).get(request.resource)
+    check_exists(cloud, request.resource)
     return policy_calls.get_policy(cloud.iam, request)
 
 
 def _set(cloud: Cloud, request: Proto, call: Call) -> Proto:
-    _catalog(cloud, request.resource).get(request.resource)
+    check_exists(cloud, request.resource)
     return policy_calls.set_policy(cloud.iam, request)
 
 

@@ -1,27 +1,80 @@
-from collections.abc import Sequence
+"""Single message transforms. They all run off the event loop, and JavaScript in worker processes."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 from pubsim.core import wire
 from pubsim.core.deferred import Eventually
 from pubsim.core.errors import ApiError
 from pubsim.core.runtime import Runtime
+from pubsim.pubsub.lanes import Lanes
+from pubsim.pubsub.transforms.checks import check_configs
+from pubsim.pubsub.transforms.engine import Engine
+from pubsim.pubsub.transforms.javascript import Outcome, check_functions
+from pubsim.pubsub.transforms.steps import run_steps
 
-Outcome = bytes | ApiError | None
-"""The new serialized PubsubMessage (ID, time and ordering key kept), why it failed, or None if dropped."""
+__all__ = ["Outcome", "Pipeline", "Transforms"]
+
+MAX_WORKERS = 8
+
+_Run = Callable[[Hashable, Callable[[Engine], Any]], Eventually[Any]]
 
 
 class Pipeline:
-    def apply(self, records: Sequence[bytes]) -> Eventually[list[Outcome]]:
-        """One outcome per record. Calls on one pipeline finish in order."""
-        return list(records)
+    def __init__(self, run: _Run, steps: Sequence[wire.Proto]) -> None:
+        self._run = run
+        self._steps = steps
+
+    def apply(self, records: Sequence[bytes], stop_at_failure: bool = False) -> Eventually[list[Outcome]]:
+        """One outcome per record, unless told to stop. Calls on one pipeline finish in order."""
+        return self._run(self, lambda engine: run_steps(engine, self._steps, records, stop_at_failure))
 
 
 class Transforms:
-    def __init__(self, runtime: Runtime) -> None: ...
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._lanes = Lanes(runtime, "transforms", MAX_WORKERS)
+        self._engines = [Engine() for _ in range(MAX_WORKERS)]
 
     def check(self, configs: Sequence[wire.Proto]) -> Eventually[None]:
-        """Create-time checks on MessageTransforms."""
-        return None
+        """Create-time checks on MessageTransforms. A disabled function need not load."""
+        check_configs(configs)
+        udfs = [step.javascript_udf for step in self._enabled(configs) if step.HasField("javascript_udf")]
+        return self._run(object(), lambda engine: check_functions(engine, udfs)) if udfs else None
 
     def pipeline(self, configs: Sequence[wire.Proto]) -> Pipeline | None:
-        """Cheap, and called on every update and at start-up. None if no transform is enabled."""
-        return None
+        """Cheap, and called on every update and at start-up. None if no transform would run."""
+        steps = [step for step in self._enabled(configs) if not step.HasField("ai_inference")]
+        return Pipeline(self._run, steps) if steps else None
+
+    def test(self, configs: Sequence[wire.Proto], message: wire.Proto) -> Eventually[wire.Proto]:
+        """A TestMessageTransformsResponse: the message after each step, up to one that drops or fails it."""
+        steps, record = self._enabled(configs), message.SerializeToString()
+        return self._run(object(), lambda engine: _trace(engine, steps, record))
+
+    def _enabled(self, configs: Sequence[wire.Proto]) -> list[wire.Proto]:
+        """Copies, because other threads will read them."""
+        steps = [wire.copy(config) for config in configs if not config.disabled]
+        if any(step.HasField("ai_inference") for step in steps):
+            self._runtime.warn_once(
+                "AI inference is not simulated: that transform leaves messages unchanged."
+            )
+        return steps
+
+    def _run(self, owner: Hashable, work: Callable[[Engine], Any]) -> Eventually[Any]:
+        return self._lanes.run(owner, lambda lane: work(self._engines[lane]))
+
+
+def _trace(engine: Engine, steps: Sequence[wire.Proto], record: bytes) -> wire.Proto:
+    response = wire.pubsub.TestMessageTransformsResponse()
+    for step in steps:
+        [outcome] = run_steps(engine, [step], [record], True)
+        if outcome is None:
+            response.transformed_messages.add(filtered_message={})
+            break
+        if isinstance(outcome, ApiError):
+            response.transformed_messages.add(failed_message={"error": outcome.to_status()})
+            break
+        record = outcome
+        response.transformed_messages.add(transformed_message=wire.pubsub.PubsubMessage.FromString(record))
+    return response

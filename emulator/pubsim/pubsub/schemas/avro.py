@@ -1,0 +1,125 @@
+"""An Avro definition: its messages, and the revisions that may follow it."""
+
+import io
+from functools import cached_property
+from typing import Any, Self
+
+from pubsim.pubsub.schemas import avro_types as types
+from pubsim.pubsub.schemas.avro_parser import parse_avro
+from pubsim.pubsub.schemas.avro_types import Allowance, Named, Type
+from pubsim.pubsub.schemas.definition import Mismatch, read_json
+
+_READABLE_AS = {
+    "int": ("long", "float", "double"),
+    "long": ("float", "double"),
+    "float": ("double",),
+    "string": ("bytes",),
+    "bytes": ("string",),
+}
+
+
+class AvroDefinition:
+    def __init__(self, text: str) -> None:
+        self._schema = read_json(text.removeprefix("\ufeff").encode())
+        self._root = parse_avro(self._schema)
+
+    @cached_property
+    def parsed(self) -> Any:
+        """For fastavro, which refuses a few things that Avro tells readers to ignore."""
+        import fastavro
+
+        try:
+            return fastavro.parse_schema(self._schema, _ignore_default_error=True)
+        except (fastavro.schema.SchemaParseException, ValueError, TypeError) as error:
+            raise Mismatch(f"the schema cannot be used for an export: {error}") from None
+
+    def check_binary(self, data: bytes) -> None:
+        allowance = Allowance(len(data))
+        try:
+            left = len(data) - self._root.skip(data, 0, allowance.enter(self._root, 1, 0), allowance)
+        except IndexError:
+            left = -1
+        if left:
+            raise Mismatch("the data ends too soon" if left < 0 else f"{left} bytes follow the value")
+
+    def check_json(self, data: bytes) -> None:
+        self._from_json(data)
+
+    def decode(self, data: bytes, is_json: bool) -> object:
+        import fastavro
+
+        stream = io.BytesIO(data)
+        try:
+            if is_json:
+                # The way through binary gives logical types their Python values.
+                stream = io.BytesIO()
+                fastavro.schemaless_writer(stream, self.parsed, self._from_json(data))
+                stream.seek(0)
+            return fastavro.schemaless_reader(stream, self.parsed, None)
+        except (ValueError, ArithmeticError, OSError) as error:
+            raise Mismatch(f"a value does not suit its logical type: {error}") from None
+
+    def check_follows(self, earlier: Self) -> None:
+        _check_reads(self._root, earlier._root, "the new revision")
+        _check_reads(earlier._root, self._root, "the earlier revision")
+
+    def _from_json(self, data: bytes) -> object:
+        return self._root.from_json(read_json(data), self._root.height)
+
+
+def _check_reads(root_reader: Type, root_writer: Type, who: str) -> None:
+    """Avro's schema resolution, for every value that the writer could write."""
+    pending = [(root_reader, root_writer, "")]
+    seen: set[tuple[Type, Type]] = set()
+    while pending:
+        reader, writer, where = pending.pop()
+        if (reader, writer) in seen:
+            continue
+        seen.add((reader, writer))
+        try:
+            inner = _resolve(reader, writer)
+        except Mismatch as mismatch:
+            raise Mismatch(f"{who} {mismatch.reason}{where and f' in the field {where}'}") from None
+        pending.extend(
+            (inner_reader, inner_writer, name or where) for inner_reader, inner_writer, name in inner
+        )
+
+
+def _resolve(reader: Type, writer: Type) -> list[tuple[Type, Type, str]]:
+    """The pairs inside these two that must resolve as well, each with its field's name if it has one."""
+    if isinstance(writer, types.Union):
+        return [(reader, branch, "") for branch in writer.branches]
+    if isinstance(reader, types.Union):
+        fitting = (branch for branch in reader.branches if _matches(branch, writer))
+        if branch := reader.by_label.get(writer.label) or next(fitting, None):
+            return [(branch, writer, "")]
+    if not _matches(reader, writer):
+        raise Mismatch(f"cannot read {writer.label} as {reader.label}")
+    match reader, writer:
+        case types.Array(), types.Array():
+            return [(reader.items, writer.items, "")]
+        case types.Fixed(), types.Fixed() if reader.size != writer.size:
+            raise Mismatch(f"has another size for {reader.label}")
+        case types.Enum(), types.Enum() if not reader.has_default and writer.symbols - reader.symbols:
+            raise Mismatch(f"lacks the symbol {min(writer.symbols - reader.symbols)} and a default")
+        case types.Record(), types.Record():
+            return _pair_fields(reader, writer)
+    return []
+
+
+def _pair_fields(reader: types.Record, writer: types.Record) -> list[tuple[Type, Type, str]]:
+    pairs = []
+    for name, field in reader.fields.items():
+        if written := next(filter(None, map(writer.fields.get, (name, *field.aliases))), None):
+            pairs.append((field.type, written.type, name))
+        elif not field.has_default:
+            raise Mismatch(f"has no default for {reader.label}.{name}, which the other lacks")
+    return pairs
+
+
+def _matches(reader: Type, writer: Type) -> bool:
+    if isinstance(reader, Named) and isinstance(writer, Named):
+        return type(reader) is type(writer) and writer.names[0] in reader.names
+    if isinstance(reader, Named) or isinstance(writer, Named):
+        return False
+    return reader.label == writer.label or reader.label in _READABLE_AS.get(writer.label, ())

@@ -1,0 +1,70 @@
+"""Production's checks on transforms, short of running their code."""
+
+import re
+from collections.abc import Sequence
+
+from pubsim.core import wire
+from pubsim.core.errors import InvalidArgument, excerpt, too_large
+from pubsim.core.iam.members import checked_email
+from pubsim.pubsub.transforms import compression
+
+MAX_ENABLED = 5
+MAX_LISTED = 100
+MAX_CODE_BYTES = 20 * 1024
+
+_ENDPOINT = re.compile(r"projects/[^/]+/locations/[^/]+/(?:endpoints|publishers/[^/]+/models)/[^/]+")
+
+
+def check_configs(configs: Sequence[wire.Proto]) -> None:
+    if len(configs) > MAX_LISTED:
+        raise too_large("message_transforms", len(configs), MAX_LISTED)
+    enabled = sum(not config.disabled for config in configs)
+    if enabled > MAX_ENABLED:
+        raise too_large("enabled message_transforms", enabled, MAX_ENABLED)
+    names: set[str] = set()
+    for config in configs:
+        match config.WhichOneof("transform"):
+            case "javascript_udf":
+                _check_function(config.javascript_udf, names)
+            case "compression":
+                _check_compression(config.compression)
+            case "ai_inference":
+                _check_inference(config.ai_inference)
+            case _:
+                raise InvalidArgument(
+                    "A message transform must specify one of javascript_udf, compression and ai_inference."
+                )
+
+
+def _check_function(udf: wire.Proto, names: set[str]) -> None:
+    name = udf.function_name
+    # The name is evaluated to find the function, so it must be nothing more than a name.
+    if not name.replace("$", "_").isidentifier():
+        raise InvalidArgument(f"Invalid JavaScript UDF function name given (function_name={excerpt(name)}).")
+    if name in names:
+        raise InvalidArgument(
+            f"JavaScript UDF function names must be unique (function_name={excerpt(name)})."
+        )
+    names.add(name)
+    size = len(udf.code.encode())
+    if not size:
+        raise InvalidArgument("The code of a JavaScript UDF must be specified.")
+    if size > MAX_CODE_BYTES:
+        raise too_large("javascript_udf.code size", size, MAX_CODE_BYTES)
+
+
+def _check_compression(config: wire.Proto) -> None:
+    if config.compression_algorithm not in (compression.ZLIB, compression.ZSTD):
+        raise InvalidArgument("The compression_algorithm of a transform must be ZLIB or ZSTD.")
+    if config.compression_mode not in (compression.COMPRESS, compression.DECOMPRESS):
+        raise InvalidArgument("The compression_mode of a transform must be COMPRESS or DECOMPRESS.")
+
+
+def _check_inference(config: wire.Proto) -> None:
+    if not _ENDPOINT.fullmatch(config.endpoint):
+        raise InvalidArgument(
+            f"Invalid AI inference endpoint given (endpoint={excerpt(config.endpoint)}). The form is "
+            "projects/*/locations/*/endpoints/* or projects/*/locations/*/publishers/*/models/*."
+        )
+    if config.service_account_email:
+        checked_email(config.service_account_email)

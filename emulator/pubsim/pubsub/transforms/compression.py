@@ -1,0 +1,75 @@
+"""Compression as a step. Inflation stops at the size of the largest message."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+
+from pubsim.core import wire
+from pubsim.core.errors import ApiError, FailedPrecondition
+from pubsim.pubsub.messages import MAX_REQUEST_BYTES
+
+ZLIB, ZSTD = 1, 3
+COMPRESS, DECOMPRESS = 1, 2
+
+# A Zstandard block of 4 bytes can stand for 128 KiB, so this much input gives 8 MiB at most.
+_ZSTD_FEED_BYTES = 256
+
+
+def run_compression(config: wire.Proto, records: Sequence[bytes]) -> Iterator[list[bytes | ApiError]]:
+    """The outcomes in order, a part at a time."""
+    part: list[bytes | ApiError] = []
+    size = 0
+    for record in records:
+        part.append(outcome := _converted(config, wire.pubsub.PubsubMessage.FromString(record)))
+        size += len(outcome) if isinstance(outcome, bytes) else 0
+        if size > MAX_REQUEST_BYTES:
+            yield part
+            part, size = [], 0
+    yield part
+
+
+def _converted(config: wire.Proto, message: wire.Proto) -> bytes | ApiError:
+    import zstandard
+
+    is_zlib = config.compression_algorithm == ZLIB
+    try:
+        if config.compression_mode == COMPRESS:
+            message.data = zlib.compress(message.data) if is_zlib else zstandard.compress(message.data)
+        else:
+            message.data = _inflate_zlib(message.data) if is_zlib else _inflate_zstd(message.data)
+    except (ValueError, zlib.error, zstandard.ZstdError) as error:
+        return FailedPrecondition(
+            f"The data cannot be decompressed as {'ZLIB' if is_zlib else 'ZSTD'}: {error}"
+        )
+    return bytes(message.SerializeToString(deterministic=True))
+
+
+def _inflate_zlib(data: bytes) -> bytes:
+    stream = zlib.decompressobj()
+    inflated = stream.decompress(data, MAX_REQUEST_BYTES + 1)
+    _check_size(len(inflated))
+    if not stream.eof or stream.unused_data:
+        raise ValueError("it is not exactly one whole stream")
+    return inflated
+
+
+def _inflate_zstd(data: bytes) -> bytes:
+    """The library's one-step calls believe a frame's declared size, or overlook a cut-off frame."""
+    import zstandard
+
+    decompressor = zstandard.ZstdDecompressor()
+    frame, inflated, at = decompressor.decompressobj(), bytearray(), 0
+    while at < len(data):
+        if frame.eof:
+            frame = decompressor.decompressobj()
+        piece = data[at : at + _ZSTD_FEED_BYTES]
+        inflated += frame.decompress(piece)
+        _check_size(len(inflated))
+        at += len(piece) - len(frame.unused_data)
+    if not frame.eof:
+        raise ValueError("it ends too soon")
+    return bytes(inflated)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_REQUEST_BYTES:
+        raise ValueError(f"it inflates to more than {MAX_REQUEST_BYTES} bytes")

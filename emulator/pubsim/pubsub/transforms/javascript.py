@@ -1,0 +1,86 @@
+"""A JavaScript function as a step: messages to its arguments, and its results to messages."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from pubsim.core import times, wire
+from pubsim.core.errors import ApiError, FailedPrecondition, excerpt
+from pubsim.pubsub.messages import MAX_REQUEST_BYTES
+from pubsim.pubsub.transforms.engine import Engine
+
+Outcome = bytes | ApiError | None
+"""The new serialized PubsubMessage (ID, time and ordering key kept), why it failed, or None if dropped."""
+
+_LAST_SECOND = 253_402_300_799
+_encode = json.JSONEncoder(check_circular=False).encode
+
+
+def check_functions(engine: Engine, udfs: Sequence[wire.Proto]) -> None:
+    for udf in udfs:
+        for _, problem in engine.run(udf.code, udf.function_name, [], True):
+            raise FailedPrecondition(
+                f"Provided message transform configuration is invalid: {excerpt(problem)}"
+            )
+
+
+def run_function(
+    engine: Engine, udf: wire.Proto, records: Sequence[bytes], stop_at_failure: bool
+) -> Iterator[list[Outcome]]:
+    """The outcomes in order, a part at a time."""
+    inputs = [_arguments(wire.pubsub.PubsubMessage.FromString(record)) for record in records]
+    done = 0
+    while done < len(inputs):
+        results = engine.run(udf.code, udf.function_name, inputs[done:], stop_at_failure)
+        yield [
+            _returned(udf, record, text) if succeeded else _failure(udf, text)
+            for record, (succeeded, text) in zip(records[done:], results, strict=False)
+        ]
+        done += len(results)
+
+
+def _arguments(message: wire.Proto) -> str:
+    metadata = {}
+    if message.message_id:
+        metadata["message_id"] = message.message_id
+    if message.HasField("publish_time"):
+        metadata["publish_time"] = _to_the_second(message.publish_time.seconds)
+    if message.ordering_key:
+        metadata["ordering_key"] = message.ordering_key
+    attributes = message.attributes
+    sorted_attributes = {key: attributes[key] for key in sorted(attributes)}
+    return _encode(
+        [{"data": message.data.decode(errors="replace"), "attributes": sorted_attributes}, metadata]
+    )
+
+
+@lru_cache(maxsize=16)
+def _to_the_second(seconds: int) -> str:
+    return times.rfc3339(min(max(seconds, 0), _LAST_SECOND) * times.SECOND)
+
+
+def _returned(udf: wire.Proto, record: bytes, text: str) -> Outcome:
+    message = wire.pubsub.PubsubMessage.FromString(record)
+    try:
+        result = json.loads(text)
+        if result is None:
+            return None
+        # Null data means untouched, which lets bytes that are not UTF-8 pass.
+        data, attributes = result
+        if data is not None:
+            message.data = data.encode()
+            if len(message.data) > MAX_REQUEST_BYTES:
+                return _failure(udf, f"the returned data is larger than {MAX_REQUEST_BYTES} bytes")
+        if attributes is not None:
+            message.ClearField("attributes")
+            for key, value in attributes:
+                message.attributes[key] = value
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return _failure(udf, "the returned message is not made of valid Unicode text")
+    return bytes(message.SerializeToString(deterministic=True))
+
+
+def _failure(udf: wire.Proto, reason: str) -> ApiError:
+    return FailedPrecondition(
+        f"The JavaScript function {excerpt(udf.function_name)} failed: {excerpt(reason)}"
+    )

@@ -1,0 +1,139 @@
+"""The process in which JavaScript runs. It imports nothing of pubsim, so that it starts quickly.
+
+The engine's own time limit cannot stop a long built-in call, such as a search in a string, and counts
+the CPU of its whole process. So it runs here, where a watchdog can end it at no cost to the server.
+
+Each request is (code, function name, inputs, stop at failure); with no inputs the code is only loaded.
+Each reply is (results for the first inputs, whether the process goes on). A request gets a fresh
+context, so nothing that one resource's code does can be seen by another's, or outlive it.
+"""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from typing import Any
+
+TIME_LIMIT_SECONDS = 0.5
+MEMORY_LIMIT_BYTES = 128 << 20
+TOO_SLOW = f"it ran for more than {TIME_LIMIT_SECONDS * 1000:.0f} ms"
+
+Result = tuple[bool, str]
+"""True and the JSON that the harness returned, or False and why the function failed."""
+
+# Built before the user's code runs, which could replace the globals that it uses.
+_HARNESS = """
+(({parse, stringify}, {freeze, entries}, {isArray}, Refusal, Later) => fn => input => {
+  const [message, metadata] = parse(input);
+  const given = message.data;
+  const result = fn(message, freeze(metadata));
+  if (result === null) return "null";
+  if (typeof result !== "object" || result instanceof Later) {
+    throw new Refusal("the function must return a message or null");
+  }
+  const {data, attributes} = result;
+  if (typeof data !== "string") throw new Refusal("the returned message's data must be a string");
+  const absent = attributes === undefined || attributes === null;
+  if (!absent && (typeof attributes !== "object" || isArray(attributes))) {
+    throw new Refusal("the returned message's attributes must be an object");
+  }
+  const pairs = absent ? null : entries(attributes);
+  for (const [key, value] of pairs ?? []) {
+    if (typeof value !== "string") throw new Refusal(`the returned attribute ${key} must be a string`);
+  }
+  return stringify([data === given ? null : data, pairs]);
+})(JSON, Object, Array, TypeError, Promise)
+"""
+# The engine's extras. Production has only what ECMAScript defines.
+_REMOVE_EXTRAS = (
+    "for (const name of ['atob', 'btoa', 'performance', 'queueMicrotask']) delete globalThis[name]"
+)
+_WATCH_EVERY_SECONDS = 0.1
+_REPLY_CHARACTERS = 10_000_000
+
+
+class Worker:
+    def __init__(self) -> None:
+        import quickjs
+
+        self._engine = quickjs
+        self._results: list[Result] = []
+        self._busy = threading.Event()
+        self._replying = threading.Lock()
+        self._began = 0.0
+
+    def serve(self) -> None:
+        threading.Thread(target=self._watch, args=(os.getppid(),), daemon=True).start()
+        while True:
+            # Made while the server is busy with the last reply.
+            context = self._engine.Context()
+            context.set_memory_limit(MEMORY_LIMIT_BYTES)
+            context.set_time_limit(TIME_LIMIT_SECONDS)
+            context.eval(_REMOVE_EXTRAS)
+            harness = context.eval(_HARNESS)
+            request = pickle.load(sys.stdin.buffer)
+            self._results, self._began = [], time.process_time()
+            self._busy.set()
+            self._run(context, harness, *request)
+            with self._replying:
+                self._busy.clear()
+                self._reply(goes_on=True)
+
+    def _run(self, context: Any, harness: Any, code: str, name: str, inputs: list[str], stop: bool) -> None:
+        try:
+            context.eval(f"{code}\n;undefined")
+            function = context.eval(f"typeof {name} === 'function' ? {name} : null")
+        except (self._engine.JSException, ValueError) as error:
+            self._results = [(False, _reason(error))] * max(len(inputs), 1)
+            return
+        if function is None:
+            self._results = [(False, f"the code defines no function named {name}")] * max(len(inputs), 1)
+            return
+        transform = harness(function)
+        size = 0
+        for text in inputs:
+            self._began = time.process_time()
+            try:
+                self._results.append((True, transform(text)))
+            except (self._engine.JSException, ValueError) as error:
+                self._results.append((False, _reason(error)))
+                if stop:
+                    return
+            size += len(self._results[-1][1])
+            if size > _REPLY_CHARACTERS:
+                return
+
+    def _watch(self, parent: int) -> None:
+        while self._busy.wait():
+            time.sleep(_WATCH_EVERY_SECONDS)
+            if os.getppid() != parent:
+                os._exit(0)
+            with self._replying:
+                if self._busy.is_set() and time.process_time() - self._began > 1.2 * TIME_LIMIT_SECONDS:
+                    self._results.append((False, TOO_SLOW))
+                    self._reply(goes_on=False)
+                    os._exit(0)
+
+    def _reply(self, *, goes_on: bool) -> None:
+        sys.stdout.buffer.write(pickle.dumps((self._results, goes_on)))
+        sys.stdout.buffer.flush()
+
+
+def _reason(error: Exception) -> str:
+    message, _, stack = str(error)[:2000].partition("\n    at ")
+    if message.startswith("InternalError: interrupted"):
+        return TOO_SLOW
+    if message.startswith("InternalError: out of memory"):
+        return f"it needed more than {MEMORY_LIMIT_BYTES >> 20} MiB of memory"
+    # A thrown value that is no Error has "undefined" for a stack.
+    message = message.removesuffix("\nundefined").strip()
+    place = stack.partition("\n")[0].replace("<input>:", "line ")
+    return f"{message} at {place}" if place else message
+
+
+if __name__ == "__main__":
+    # Ctrl-C reaches the whole process group. This process ends when the server closes its input.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Worker().serve()

@@ -1,0 +1,86 @@
+"""Builders for schemas, and stand-ins for the journal and the worker threads."""
+
+import json
+from collections import defaultdict
+
+from pubsim.core import wire
+from pubsim.core.deferred import Deferred, attempt
+from pubsim.core.errors import InvalidArgument
+from pubsim.storage.journal import Journal
+
+PARENT = "projects/shop"
+
+
+def record(name="Order", /, **fields):
+    """A field is its type, or a dictionary with a default."""
+    return {
+        "type": "record",
+        "name": name,
+        "fields": [
+            {"name": key, **(field if isinstance(field, dict) and "default" in field else {"type": field})}
+            for key, field in fields.items()
+        ],
+    }
+
+
+def avro(schema):
+    return {"type": "AVRO", "definition": json.dumps(schema)}
+
+
+def proto(fields, syntax="proto3"):
+    return {"type": "PROTOCOL_BUFFER", "definition": f'syntax = "{syntax}"; message Order {{ {fields} }}'}
+
+
+def create(api, schema, schema_id="order"):
+    return api.call("CreateSchema", parent=PARENT, schema_id=schema_id, schema=schema)
+
+
+def refusal_of(api, schema, data, encoding):
+    """Why the data is refused, or None."""
+    try:
+        api.call("ValidateMessage", parent=PARENT, schema=schema, message=data, encoding=encoding)
+    except InvalidArgument as error:
+        assert error.info is not None, error.message
+        return error.info.metadata["message"]
+    return None
+
+
+def decoded(api, schema, data, encoding):
+    settings = wire.pubsub.SchemaSettings(schema=create(api, schema).name, encoding=encoding)
+    return api.cloud.pubsub.schemas.decode(settings, wire.pubsub.PubsubMessage(data=data))
+
+
+class Rows(Journal):
+    """Keeps rows, and no messages."""
+
+    def __init__(self):
+        self.tables = defaultdict(dict)
+
+    def put(self, table, key, value):
+        self.tables[table][key] = value
+
+    def delete(self, table, key):
+        self.tables[table].pop(key, None)
+
+    def rows(self, table):
+        return [(key, encode()) for key, encode in self.tables[table].items()]
+
+
+class HeldLanes:
+    """An `offload` whose work waits for the test."""
+
+    def __init__(self):
+        self.waiting = defaultdict(list)
+
+    def __call__(self, lane, work):
+        self.waiting[lane].append((work, result := Deferred()))
+        return result
+
+    def finish(self, lane):
+        for work, result in self.waiting.pop(lane):
+            attempt(work, result.resolve, result.fail)
+
+    def finish_all(self):
+        """The newest lane first, so that order across lanes cannot be relied on."""
+        while self.waiting:
+            self.finish(next(reversed(self.waiting)))
