@@ -37,6 +37,7 @@ test-console: $(VENV)/.dev
 	$(BIN)/pytest compat_tests/console $(ARGS)
 
 compat: $(VENV)/.dev
+	compat_tests/install-tools
 	$(BIN)/pytest -n 2 compat_tests/clients compat_tests/tools $(ARGS)
 
 simulate: $(VENV)/.dev

@@ -26,13 +26,15 @@ ONE_TYPE_PER_FILE = (
 PLAIN_MODULES = (iam_policy_pb2, operations_proto_pb2, error_details_pb2, empty_pb2)
 
 
-def drop_options(message: descriptor_pb2.DescriptorProto) -> None:
+def tidy(message: descriptor_pb2.DescriptorProto) -> None:
     if not message.options.map_entry:
         message.ClearField("options")
     for field in message.field:
         field.ClearField("options")
+        # The Python client spells `type` as `type_`.
+        field.name = field.name.removesuffix("_")
     for nested in message.nested_type:
-        drop_options(nested)
+        tidy(nested)
 
 
 def collect(file: FileDescriptor, files: dict[str, descriptor_pb2.FileDescriptorProto]) -> None:
@@ -51,7 +53,7 @@ def collect(file: FileDescriptor, files: dict[str, descriptor_pb2.FileDescriptor
     for unused in ("service", "extension", "options"):
         proto.ClearField(unused)
     for message in proto.message_type:
-        drop_options(message)
+        tidy(message)
     files[file.name] = proto
 
 

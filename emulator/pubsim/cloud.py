@@ -24,6 +24,7 @@ class Cloud:
         self.runtime = Runtime(settings or Settings(), real_time_ns)
         self.journal = journal or Journal()
         keep_clock(self.runtime.clock, self.journal)
+        self.started_ns = self.runtime.clock.now_ns()
         self.store = Store(self.runtime, self.journal)
         self.iam = Iam(self.runtime, self.journal)
         self.pubsub = PubSub(self.runtime, self.store, self.iam)
@@ -39,6 +40,7 @@ class Cloud:
         if project is None:
             self.runtime.faults.clear()
             self.runtime.clock.set_offset(0)
+            self.started_ns = self.runtime.clock.now_ns()
             self.runtime.random.seed(self.runtime.settings.seed)
         for listener in self.on_reset:
             listener(project)

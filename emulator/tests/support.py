@@ -26,6 +26,7 @@ class FakeStream:
     def __init__(self, dispatcher, method, call):
         self.method = method
         self.congested = False
+        self.reading_paused = False
         self.responses = []
         self.closed = False
         self.error = None
@@ -33,6 +34,9 @@ class FakeStream:
 
     def send(self, response):
         self.responses.append(wire.message_class(self.method.response).FromString(response))
+
+    def pause_reading(self, paused):
+        self.reading_paused = paused
 
     def close(self, error):
         self.closed, self.error = True, error

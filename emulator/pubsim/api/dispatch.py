@@ -52,6 +52,8 @@ class Dispatcher:
         self.faults = CallFaults(cloud.runtime)
         self.observer: CallObserver | None = None
         """Told of every call and stream as it ends."""
+        if cloud.iam.enforcing:
+            cloud.iam.on_changed.append(self._grants_changed)
 
     def call(self, method: Method, payload: bytes, call: Call) -> Eventually[bytes]:
         """A client's unary call. Raises ApiError. Abandon a deferred result if the client goes away."""
@@ -107,6 +109,10 @@ class Dispatcher:
         if self.observer is not None:
             self.observer(method, resource, error, elapsed_ms)
 
+    def _grants_changed(self) -> None:
+        for stream in list(self.streams):
+            stream.check_permission()
+
     def _run(self, method: Method, request: Any, call: Call) -> Eventually[bytes]:
         assert method.handle is not None
         if not method.writes:
@@ -128,6 +134,7 @@ class Stream:
         assert method.open is not None
         self._dispatcher = dispatcher
         self._method = method
+        self._outlet = outlet
         self._call = call
         self._resource: str | None = None
         self._started = time.perf_counter()
@@ -139,6 +146,13 @@ class Stream:
     @property
     def congested(self) -> bool:
         return self._ended or self._faults.congested
+
+    @property
+    def closed(self) -> bool:
+        return self._error is not None or self._faults.muted
+
+    def pause_reading(self, paused: bool) -> None:
+        self._outlet.pause_reading(paused)
 
     def send(self, response: bytes) -> None:
         if not self._ended:
@@ -161,6 +175,12 @@ class Stream:
             self.close(error)
         else:
             self._faults.receive(lambda: self._step(lambda: self._session.on_request(request)))
+
+    def check_permission(self) -> None:
+        """Ends the stream if its caller has lost the permission that opened it."""
+        permission, resource = self._method.permission, self._resource
+        if permission is not None and resource is not None:
+            self._step(lambda: self._dispatcher.cloud.iam.authorize(self._call, permission, resource))
 
     def on_requests_ended(self) -> None:
         self._faults.in_order(lambda: self._step(self._session.on_requests_ended))

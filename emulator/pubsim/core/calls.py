@@ -20,7 +20,7 @@ class Call:
 
 
 class Outlet(Protocol):
-    """The sending side of a stream. Neither method calls back into the session before it returns."""
+    """The sending side of a stream. No method calls back into the session before it returns."""
 
     @property
     def congested(self) -> bool:
@@ -28,8 +28,19 @@ class Outlet(Protocol):
 
     def send(self, response: bytes) -> None: ...
 
+    def pause_reading(self, paused: bool) -> None:
+        """While paused the transport takes no more requests, so that HTTP/2 flow control slows the client."""
+
     def close(self, error: ApiError | None) -> None:
         """Ends the stream after what was already sent; None is status OK. Later calls do nothing."""
+
+
+class SessionOutlet(Outlet, Protocol):
+    """An outlet as the rules get it."""
+
+    @property
+    def closed(self) -> bool:
+        """True once the server has ended the stream, or a fault has doomed it: nothing sent now arrives."""
 
 
 class Session(Protocol):

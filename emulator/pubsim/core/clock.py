@@ -38,6 +38,7 @@ class Clock:
         self.frozen = False
         self.jumping = False
         self.on_earlier_timer: Callable[[], object] = lambda: None
+        self.on_jumping: list[Callable[[], object]] = []
         self.on_moved: list[Callable[[], object]] = []
 
     def now_ns(self) -> int:
@@ -56,6 +57,10 @@ class Clock:
     @property
     def timer_count(self) -> int:
         return len(self._heap) - self._cancelled
+
+    @property
+    def next_due_ns(self) -> int | None:
+        return self._heap[0][0] if self._heap else None
 
     def call_at(self, due_ns: int, callback: Callable[[], object]) -> Timer:
         timer = Timer(self, due_ns, callback)
@@ -99,6 +104,8 @@ class Clock:
         target_ns = self.now_ns() + duration_ns
         self.jumping = True
         try:
+            for listener in self.on_jumping:
+                listener()
             yield from self._fire_until(target_ns)
             self._latest_ns = target_ns
             self._offset_ns += duration_ns

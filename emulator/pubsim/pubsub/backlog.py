@@ -154,6 +154,7 @@ class Backlog:
         mask = self.leased_under(receipt)
         if mask:
             self.stats.nacked += mask.bit_count()
+            self.stats.unhealthy_at_ns["nack_requests"] = self._clock.now_ns()
             entry = self.entries[receipt.first_offset]
             self.note(entry.batch, mask, EventKind.NACKED, cause or "the subscriber nacked it")
             self._fail(entry, mask, cause, least_backoff_ns)
@@ -226,10 +227,7 @@ class Backlog:
         now_ns = self._clock.now_ns()
         for hold in entry.holds:
             if hold.consumer is not None and (acked := hold.mask & mask):
-                self.stats.acked[hold.consumer.delivery_type] += acked.bit_count()
-                self.stats.ack_latencies_ms.add(
-                    (now_ns - hold.since_ns) / times.MILLISECOND, acked.bit_count()
-                )
+                self.stats.add_acks(hold.consumer.delivery_type, acked.bit_count(), hold.since_ns, now_ns)
                 self._shrink(hold, acked)
         self.note(entry.batch, mask, EventKind.ACKED, "")
         if entry.lane is None:
@@ -274,6 +272,7 @@ class Backlog:
 
     def _lease_expired(self, hold: Hold) -> None:
         self.stats.expired += hold.mask.bit_count()
+        self.stats.unhealthy_at_ns["expired_ack_deadlines"] = self._clock.now_ns()
         self.note(hold.entry.batch, hold.mask, EventKind.EXPIRED, "its ack deadline passed")
         self._fail(hold.entry, hold.mask, "", 0)
         self.on_change()

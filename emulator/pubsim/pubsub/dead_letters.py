@@ -18,7 +18,7 @@ from pubsim.pubsub.subscription import Subscription
 from pubsim.pubsub.topics import Topics
 from pubsim.storage.batch import Batch
 
-_PREFIX = "CloudPubSubDeadLetterSource"
+ATTRIBUTE_PREFIX = "CloudPubSubDeadLetterSource"
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -45,13 +45,15 @@ def forward(
             )
     published = _EPOCH + timedelta(milliseconds=batch.publish_time_ns // times.MILLISECOND)
     added = {
-        f"{_PREFIX}DeliveryCount": str(attempts),
-        f"{_PREFIX}Subscription": id_of(subscription.name),
-        f"{_PREFIX}SubscriptionProject": project,
-        f"{_PREFIX}TopicPublishTime": published.isoformat(timespec="milliseconds"),
+        f"{ATTRIBUTE_PREFIX}DeliveryCount": str(attempts),
+        f"{ATTRIBUTE_PREFIX}Subscription": id_of(subscription.name),
+        f"{ATTRIBUTE_PREFIX}SubscriptionProject": project,
+        f"{ATTRIBUTE_PREFIX}TopicPublishTime": published.isoformat(timespec="milliseconds"),
     }
     if cause and subscription.backlog.policy.kind in EXPORT_FIELDS:
-        added[f"{_PREFIX}DeliveryErrorMessage"] = cause.encode()[:MAX_VALUE_BYTES].decode(errors="ignore")
+        added[f"{ATTRIBUTE_PREFIX}DeliveryErrorMessage"] = cause.encode()[:MAX_VALUE_BYTES].decode(
+            errors="ignore"
+        )
     records = [_copy(record, added) for record in bits.records_of(batch, bits.indexes_of(mask))]
     return then(topic.publish(records, batch.key), lambda _: name)
 

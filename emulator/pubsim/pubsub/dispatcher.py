@@ -75,23 +75,23 @@ class Dispatcher:
             self._in_turn[consumer] = None
 
     def _serve_all(self) -> None:
-        queue = self._backlog.queue
+        backlog, queue = self._backlog, self._backlog.queue
+        share = (backlog.count - backlog.leased_count - 1) // max(len(self._in_turn), 1) + 1
         while self._in_turn and queue.first_shared() is not None:
-            if not self._serve(next(iter(self._in_turn))):
+            if not self._serve(next(iter(self._in_turn)), max(share, 1)):
                 break
         for consumer in list(queue.reserved):
-            while consumer in self._in_turn and self._serve(consumer):
+            while consumer in self._in_turn and self._serve(consumer, MAX_MESSAGES):
                 pass
 
-    def _serve(self, consumer: Consumer) -> bool:
+    def _serve(self, consumer: Consumer, share: int) -> bool:
         """False if it has room and there is nothing for it."""
         messages, size_bytes = consumer.room()
         if messages <= 0 or size_bytes <= 0 or consumer.transforming:
             del self._in_turn[consumer]
             return True
         backlog = self._backlog
-        share = -((backlog.leased_count - backlog.count) // len(self._in_turn))
-        taking = Taking(backlog, consumer, min(messages, max(share, 1), MAX_MESSAGES), size_bytes)
+        taking = Taking(backlog, consumer, min(messages, share, MAX_MESSAGES), size_bytes)
         if self._runtime.faults.active:
             self._faults.take(taking)
         else:

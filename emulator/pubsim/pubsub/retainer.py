@@ -19,8 +19,10 @@ class Retainer:
         self._clock = clock
         self._log = log
         self._timer: Timer | None = None
+        self.count = 0
+        self.size_bytes = 0
         for batch in self.batches():
-            batch.holds += 1
+            self._take(batch)
         self.set_duration(duration_ns)
 
     def batches(self) -> Iterator[Batch]:
@@ -28,7 +30,7 @@ class Retainer:
 
     def hold(self, batch: Batch) -> None:
         """The owner calls this for each new batch."""
-        batch.holds += 1
+        self._take(batch)
         if self._timer is None:
             self._expire_with(batch)
 
@@ -43,6 +45,11 @@ class Retainer:
         for batch in list(self.batches()):
             self._log.release(batch)
 
+    def _take(self, batch: Batch) -> None:
+        batch.holds += 1
+        self.count += len(batch.records)
+        self.size_bytes += batch.size_bytes
+
     def _expire_with(self, oldest: Batch | None) -> None:
         self._timer = None
         if oldest is not None and self._duration_ns is not None:
@@ -53,6 +60,8 @@ class Retainer:
         due = itertools.takewhile(lambda batch: batch.publish_time_ns <= cutoff_ns, self.batches())
         for batch in list(itertools.islice(due, EXPIRIES_PER_TIMER)):
             self.start = batch.end_offset
+            self.count -= len(batch.records)
+            self.size_bytes -= batch.size_bytes
             self._log.release(batch)
         self._expire_with(next(self.batches(), None))
 

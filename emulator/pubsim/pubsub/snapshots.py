@@ -43,9 +43,19 @@ class Snapshot:
         self._reader_id = reader_id
         self._journal = context.store.journal
         self._expiry = clock.call_at(times.nanoseconds(config.expire_time), on_expired)
+        self._unacked_count = sum(map(int.bit_count, unacked.values()))
+        self._unacked_bytes = sum(map(bits.size_of, unacked, unacked.values()))
         for batch in unacked:
             batch.holds += 1
         topic.snapshots.put(self.name, self)
+
+    @property
+    def count(self) -> int:
+        return self._unacked_count + self.later.count
+
+    @property
+    def size_bytes(self) -> int:
+        return self._unacked_bytes + self.later.size_bytes
 
     def contents(self) -> Iterator[tuple[Batch, int]]:
         """In publish order."""

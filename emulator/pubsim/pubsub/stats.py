@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from pubsim.core import times
 from pubsim.core.counters import LATENCY_BOUNDS_MS, SIZE_BOUNDS_BYTES, Histogram
 
 MIN_BILLED_BYTES = 1000
 """Production bills each publish request and each delivery for at least this much."""
+
+_HEALTHY_ACK_LATENCY_NS = 30 * times.SECOND
 
 
 @dataclass(slots=True)
@@ -36,6 +39,14 @@ class SubscriptionStats:
     refused_ack_ids: int = 0
     stream_responses: int = 0
     ack_latencies_ms: Histogram = field(default_factory=lambda: Histogram(LATENCY_BOUNDS_MS))
+    unhealthy_at_ns: dict[str, int] = field(default_factory=dict)
+    """When each criterion of the delivery latency health score was last missed."""
     pushes: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By response class and response code."""
     push_latencies_ms: Histogram = field(default_factory=lambda: Histogram(LATENCY_BOUNDS_MS))
+
+    def add_acks(self, delivery_type: str, count: int, delivered_ns: int, now_ns: int) -> None:
+        self.acked[delivery_type] += count
+        self.ack_latencies_ms.add((now_ns - delivered_ns) / times.MILLISECOND, count)
+        if now_ns - delivered_ns > _HEALTHY_ACK_LATENCY_NS:
+            self.unhealthy_at_ns["ack_latency"] = now_ns

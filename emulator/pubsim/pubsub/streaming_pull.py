@@ -45,15 +45,15 @@ class StreamingPull(Consumer):
         subscription = self._subscription
         if subscription is None:
             self._open(request)
-        elif not self.attached:
             return
-        elif request.ByteSize():
-            for field in _FIRST_REQUEST_ONLY:
-                if getattr(request, field):
-                    raise InvalidArgument(f"{field} must be set only in the first request on a stream.")
-            self._apply(subscription, request)
+        for field in _FIRST_REQUEST_ONLY:
+            if getattr(request, field):
+                raise InvalidArgument(f"{field} must be set only in the first request on a stream.")
+        self._apply(subscription, request)
+        if request.ack_ids or request.modify_deadline_ack_ids:
             subscription.dispatcher.run()
         elif not self._outlet.congested:
+            # A keepalive. Go's may carry a new deadline, and it needs an answer all the same.
             self._send(subscription, b"")
 
     def on_requests_ended(self) -> None:

@@ -145,7 +145,7 @@ class Subscription:
         """A seek. `wanted` is in publish order; none of it expires before `kept_until_ns`."""
         backlog, log = self.backlog, self.topic.log
         self._kept_until_ns = kept_until_ns
-        now_ns = self._clock.now_ns()
+        now_ns = backlog.stats.unhealthy_at_ns["seek_requests"] = self._clock.now_ns()
         masks = {batch: mask for batch, mask in wanted if mask and self._retained_until_ns(batch) > now_ns}
         for entry in backlog.entries.values():
             if skipped := entry.unacked & ~masks.get(entry.batch, 0):
@@ -178,6 +178,7 @@ class Subscription:
 
     def delete(self, error: ApiError) -> None:
         self.stop_delivery(error)
+        self.topic.detached.pop(self, None)
         if self._expiry_timer is not None:
             self._expiry_timer.cancel()
         self._context.store.journal.delete(TABLE, str(self._reader_id))

@@ -57,6 +57,7 @@ class Subscriptions(Catalog[Subscription]):
         subscription.check_attached()
         subscription.config.detached = True
         subscription.stop_delivery(is_detached())
+        subscription.topic.detached[subscription] = None
         subscription.save()
         self.registry.put(name, subscription)
 
@@ -98,7 +99,9 @@ class Subscriptions(Catalog[Subscription]):
     def _enrol(self, subscription: Subscription) -> None:
         subscription.backlog.forward = partial(forward, self._context, self._topics, subscription)
         subscription.on_expired = partial(self._expire, subscription.name)
-        if not subscription.config.detached:
+        if subscription.config.detached:
+            subscription.topic.detached[subscription] = None
+        else:
             subscription.topic.subscriptions.put(subscription.name, subscription)
         self._add(subscription)
 

@@ -36,6 +36,7 @@ class Topic:
         self.placement = GlobalPlacement(context.store.zones, self.name, ())
         self.log = Log(context.store, log_id, self.placement)
         self.subscriptions: Registry[Subscription] = Registry()
+        self.detached: dict[Subscription, None] = {}
         self.snapshots: Registry[Snapshot] = Registry()
         self.retainer: Retainer | None = None
         self.stats = TopicStats()
@@ -58,7 +59,8 @@ class Topic:
         """Takes messages that passed `Publication.check`, and gives their IDs."""
         if self._pipeline is None:
             return self._store(records, key)
-        return then(self._pipeline.apply(records), lambda outcomes: self._store_transformed(outcomes, key))
+        outcomes = self._pipeline.apply(records, stop_at_failure=True)
+        return then(outcomes, lambda outcomes: self._store_transformed(outcomes, key))
 
     def delete(self) -> None:
         """Subscriptions and snapshots stay, and keep the log alive."""
@@ -80,8 +82,6 @@ class Topic:
         for outcome in outcomes:
             if isinstance(outcome, ApiError):
                 raise FailedPrecondition(f"A message transform of the topic failed: {outcome.message}")
-        if self.deleted:
-            raise not_found(id_of(self.name))
         kept = [outcome for outcome in outcomes if isinstance(outcome, bytes)]
         if kept:
             Publication.of("", kept).check()
@@ -98,9 +98,15 @@ class Topic:
         return then(self._store(kept, key), in_request_order)
 
     def _store(self, records: Sequence[bytes], key: str) -> Eventually[Sequence[int]]:
+        if not self._has_schema:
+            return self._append(records, key)
+        checked = self._context.schemas.enforce(self.config.schema_settings, records)
+        return then(checked, lambda records: self._append(records, key))
+
+    def _append(self, records: Sequence[bytes], key: str) -> Eventually[Sequence[int]]:
         context = self._context
-        if self._has_schema:
-            records = context.schemas.enforce(self.config.schema_settings, records)
+        if self.deleted:
+            raise not_found(id_of(self.name))
         now_ns = context.runtime.clock.now_ns()
         # A message's ID is its offset in the log.
         first_id = context.store.take_message_ids(len(records))

@@ -48,7 +48,7 @@ class Topics(Catalog[Topic]):
     def delete(self, name: str) -> None:
         topic = self.get(name)
         topic.delete()
-        for subscription in topic.subscriptions.unsorted():
+        for subscription in (*topic.subscriptions, *topic.detached):
             subscription.config.topic = DELETED_TOPIC
         self._mirror_retention(topic)
         for snapshot in topic.snapshots.unsorted():
@@ -94,7 +94,7 @@ class Topics(Catalog[Topic]):
         self.registry.put(topic.name, topic)
 
     def _mirror_retention(self, topic: Topic) -> None:
-        for subscription in topic.subscriptions.unsorted():
+        for subscription in (*topic.subscriptions.unsorted(), *topic.detached):
             mirror_topic_retention(subscription.config, topic)
             subscription.configure(subscription.config)
             subscription.save()

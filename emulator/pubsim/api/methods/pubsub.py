@@ -80,6 +80,12 @@ def _to_attach_schema(cloud: Cloud, topic: Proto) -> Iterator[tuple[str, str]]:
         yield "pubsub.schemas.attach", topic.schema_settings.schema
 
 
+def _to_change_schema(cloud: Cloud, request: Proto) -> Iterator[tuple[str, str]]:
+    # Clients send the whole topic, whatever they change.
+    if any(path.startswith(("schema_settings", "schemaSettings")) for path in request.update_mask.paths):
+        yield from _to_attach_schema(cloud, request.topic)
+
+
 def _to_attach_subscription(cloud: Cloud, request: Proto) -> Iterator[tuple[str, str]]:
     if not request.name:
         yield "pubsub.subscriptions.create", request.topic.rsplit("/", 2)[0]
@@ -115,7 +121,7 @@ METHODS = (
          lambda cloud, request, call: cloud.pubsub.topics.get(request.topic).config),
     _row("Publisher.UpdateTopic", "Topic", "PATCH", "topic.name", _TOPIC, "", "topics.update",
          lambda cloud, request, call: cloud.pubsub.topics.update(request),
-         more_permissions=lambda cloud, request: _to_attach_schema(cloud, request.topic)),
+         more_permissions=_to_change_schema),
     _row("Publisher.DeleteTopic", "Empty", "DELETE", "topic", _TOPIC, "", "topics.delete",
          lambda cloud, request, call: cloud.pubsub.topics.delete(request.topic)),
     _row("Publisher.ListTopics", "ListTopicsResponse", "GET", "project", _PROJECT, "/topics", "topics.list",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pubsim.cloud import Cloud
-from pubsim.core.calls import Call, Outlet, Session
+from pubsim.core.calls import Call, Session, SessionOutlet
 from pubsim.core.wire import Proto
 
 MAX_REQUEST_BYTES = 10 * 1024 * 1024
@@ -13,7 +13,7 @@ MAX_REQUEST_BYTES = 10 * 1024 * 1024
 Handler = Callable[[Cloud, Proto, Call], Any]
 """Returns the response, its wire bytes, None for an empty response, or a Deferred of one of these."""
 
-Opener = Callable[[Cloud, Outlet, Call], Session]
+Opener = Callable[[Cloud, SessionOutlet, Call], Session]
 
 MorePermissions = Callable[[Cloud, Proto], Iterable[tuple[str, str]]]
 """Yields (permission, full resource name)."""

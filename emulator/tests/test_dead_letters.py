@@ -1,0 +1,95 @@
+import pytest
+
+from tests.support import Api, texts
+
+PREFIX = "CloudPubSubDeadLetterSource"
+
+
+def fail(api, subscription, times):
+    attempts = []
+    for _ in range(times):
+        (received,) = api.pull(subscription)
+        attempts.append(received.delivery_attempt)
+        api.nack(subscription, received)
+    return attempts
+
+
+def with_dead_letters(api, **fields):
+    topic, dead = api.topic(), api.topic("dead")
+    source = api.subscription(topic, dead_letter_policy={"dead_letter_topic": dead}, **fields)
+    return topic, source, api.subscription(dead, "letters")
+
+
+def test_message_is_forwarded_after_its_attempts_with_its_origin(api):
+    topic, source, letters = with_dead_letters(api)
+    bystander = api.subscription(topic, "bystander")
+    api.wait(0.732)
+    (message_id,) = api.publish(topic, "a", key="k", colour="red")
+    api.pull(source)
+    api.advance(10)
+    assert fail(api, source, 4) == [2, 3, 4, 5]
+    assert api.pull(source) == []
+    (letter,) = api.pull(letters)
+    assert (letter.message.data, letter.message.ordering_key, letter.delivery_attempt) == (b"a", "k", 0)
+    assert letter.message.message_id != message_id
+    assert dict(letter.message.attributes) == {
+        "colour": "red",
+        f"{PREFIX}DeliveryCount": "5",
+        f"{PREFIX}Subscription": "packing",
+        f"{PREFIX}SubscriptionProject": "shop",
+        f"{PREFIX}TopicPublishTime": "2027-01-15T08:00:00.732+00:00",
+    }
+    assert fail(api, bystander, 6) == [0] * 6
+
+
+def test_delivery_goes_on_while_the_dead_letter_topic_is_missing(api, caplog):
+    topic, source, _ = with_dead_letters(api)
+    api.call("DeleteTopic", topic="projects/shop/topics/dead")
+    api.publish(topic, "a")
+    assert fail(api, source, 7) == [1, 2, 3, 4, 5, 6, 7]
+    assert caplog.text.count("cannot dead-letter") == 1
+    letters = api.subscription(api.topic("dead"), "new-letters")
+    fail(api, source, 1)
+    assert (api.pull(source), texts(api.pull(letters))) == ([], ["a"])
+
+
+def test_message_stays_when_the_forward_cannot_be_stored():
+    api = Api(max_storage_bytes=1500)
+    topic, source, letters = with_dead_letters(api)
+    api.publish(topic, "a" * 1000)
+    assert fail(api, source, 6)[-1] == 6
+    assert api.pull(letters) == []
+
+
+def test_a_cycle_turns_once_per_round_of_failures_and_the_message_does_not_grow(api):
+    topic = api.topic()
+    subscription = api.subscription(topic, dead_letter_policy={"dead_letter_topic": topic})
+    api.publish(topic, "a")
+    sizes = set()
+    for _ in range(3):
+        assert fail(api, subscription, 5) == [1, 2, 3, 4, 5]
+        api.advance(3600)
+        sizes.add(api.cloud.store.used_bytes)
+    assert len(sizes) == 1
+
+
+@pytest.mark.parametrize("failure", ["nack", "expiry"])
+def test_backoff_starts_with_the_first_failure_and_doubles_to_its_cap(api, failure):
+    topic = api.topic()
+    policy = {"minimum_backoff": {"seconds": 4}, "maximum_backoff": {"seconds": 20}}
+    subscription = api.subscription(topic, retry_policy=policy)
+    api.publish(topic, "a")
+    for backoff in (4, 8, 16, 20, 20):
+        (received,) = api.pull(subscription)
+        api.nack(subscription, received) if failure == "nack" else api.advance(10)
+        api.advance(backoff - 0.001)
+        assert api.pull(subscription) == []
+        api.advance(0.001)
+
+
+def test_seek_resets_attempts_and_backoff(api):
+    topic, source, _ = with_dead_letters(api, retry_policy={})
+    api.publish(topic, "a")
+    fail(api, source, 1)
+    api.call("Seek", subscription=source, time={})
+    assert fail(api, source, 1) == [1]
