@@ -1,5 +1,0 @@
-from pubsim.cloud import Cloud
-
-
-class Alerts:
-    def __init__(self, cloud: Cloud) -> None: ...

@@ -1,0 +1,33 @@
+// Calls to the REST API and the control API.
+import { encodeName, queryString } from "./names.js";
+
+/** Fired on `window` after every call that changes something, so that each view reads again. */
+export const CHANGED = "pubsim:changed";
+
+export const control = (name, suffix = "", query = {}) =>
+  `/_pubsim/v1/${encodeName(name)}${suffix}${queryString(query)}`;
+
+/** Lite's resources live under another prefix of the REST API. */
+export const rest = (name, suffix = "", query = {}) =>
+  `/v1/${name.split("/")[2] === "locations" ? "admin/" : ""}${encodeName(name)}${suffix}${queryString(query)}`;
+
+export async function call(method, path, body, signal) {
+  const response = await fetch(path, {
+    method,
+    signal,
+    ...(body && { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } }),
+  }).catch(() => {
+    throw new Error("The server does not answer. Is pubsim still running?");
+  });
+  const answer = await response.json();
+  if (!response.ok) throw Object.assign(new Error(answer.error.message), { status: answer.error.status });
+  return answer;
+}
+
+export async function change(method, path, body) {
+  try {
+    return await call(method, path, body);
+  } finally {
+    dispatchEvent(new Event(CHANGED));
+  }
+}

@@ -1,0 +1,79 @@
+import { call, control } from "../lib/api.js";
+import { duration, money } from "../lib/format.js";
+import { useLive } from "../lib/live.js";
+import { html, useState } from "../lib/preact.js";
+import { setQuery } from "../lib/route.js";
+import { Card, Empty, Heading, Pending, Stats } from "../parts/basics.js";
+import { Action } from "../parts/form.js";
+import { Table } from "../parts/table.js";
+
+const quantity = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 }).format;
+
+function Bill({ title, bill, currency, children }) {
+  const columns = [
+    ["Item", (line) => line.item, "name"],
+    ["Quantity", (line) => `${quantity(line.quantity)} ${line.unit}`, "number"],
+    ["Price", (line) => money(line.unitPrice, currency), "number optional"],
+    ["Cost", (line) => money(line.cost, currency), "number"],
+  ];
+  return html`<${Card} title=${title} tools=${html`<b>${money(bill.total, currency)}</b>`}>
+    <${Table} columns=${columns} rows=${bill.lines} keyOf=${(line) => line.item} empty=${children} />
+  <//>`;
+}
+
+function Estimate({ estimate }) {
+  const { currency, pubsub, lite, onZonalLite, onRegionalLite } = estimate;
+  const stats = [
+    ["A month would cost", money(estimate.total, currency)],
+    ["Traffic seen in", duration(estimate.periodSeconds)],
+    ["Prices dated", estimate.pricesDate],
+  ];
+  return html`<${Stats} items=${stats} />
+    <div class="columns bills">
+      <${Bill} title="Pub/Sub, by volume" bill=${pubsub} currency=${currency}>
+        <${Empty} icon="topic" title="No traffic yet">Run your workload against this server.<//>
+      <//>
+      <${Bill} title="Lite, by capacity" bill=${lite} currency=${currency}>
+        <${Empty} icon="lite" title="Nothing is provisioned">Create a Lite topic or reservation to price it.<//>
+      <//>
+    </div>
+    ${
+      onZonalLite.lines.length > 0 &&
+      html`<div class="columns bills">
+      <${Bill} title="If Pub/Sub's traffic ran on zonal Lite" bill=${onZonalLite} currency=${currency} />
+      <${Bill} title="If it ran on regional Lite" bill=${onRegionalLite} currency=${currency} />
+    </div>`
+    }
+    <${Card} title="Assumptions">
+      <ul class="assumptions">
+        ${estimate.assumptions.map((assumption) => html`<li>${assumption}</li>`)}
+      </ul>
+    <//>`;
+}
+
+export function Cost({ query: { project, period } }) {
+  const [prices, setPrices] = useState();
+  const { data, error } = useLive(control("cost", ":estimate"), {
+    body: { project, periodSeconds: period, prices },
+  });
+  const fields = [
+    { name: "project", label: "Project", placeholder: "All", value: project, half: true },
+    { name: "period", label: "Traffic seen in, seconds", type: "number", value: period, half: true },
+    {
+      name: "prices",
+      label: "Price file",
+      rows: 8,
+      value: prices,
+      hint: html`Paste an edited copy of <a href=${control("cost/prices")} target="_blank">the built-in file</a>.`,
+    },
+  ];
+  async function run(values) {
+    await call("POST", control("cost", ":estimate"), { periodSeconds: values.period, prices: values.prices });
+    setPrices(values.prices);
+    setQuery({ project: values.project, period: values.period });
+  }
+  return html`<${Heading} title="Cost" below=${project && `Project ${project} only`}>
+      <${Action} label="Change assumptions" submit="Estimate" fields=${fields} run=${run} />
+    <//>
+    ${data ? html`<${Estimate} estimate=${data} />` : html`<${Pending} error=${error} />`}`;
+}

@@ -1,0 +1,1 @@
+"""A month's bill, estimated from observed traffic and provisioned capacity."""

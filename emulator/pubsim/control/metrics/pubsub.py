@@ -1,0 +1,188 @@
+"""The metrics under pubsub.googleapis.com. Each reads running totals, so none walks a backlog."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pubsim.cloud import Cloud
+from pubsim.control.metrics.definition import Family, Kind, Labelled, Subject, by_label, response_code
+from pubsim.control.surveying import surviving
+from pubsim.core import times
+from pubsim.core.counters import Histogram
+from pubsim.core.errors import Code
+from pubsim.core.names import id_of, project_of
+from pubsim.core.registry import Registry
+from pubsim.pubsub.catalog import Resource
+from pubsim.pubsub.snapshots import Snapshot
+from pubsim.pubsub.streaming_pull import StreamingPull
+from pubsim.pubsub.subscription import Subscription
+from pubsim.pubsub.topic import Topic
+from pubsim.storage.batch import Batch
+from pubsim.storage.zones import region_of
+
+_HEALTH_WINDOW_NS = 10 * times.MINUTE
+_HEALTH_EVENTS = ("ack_latency", "expired_ack_deadlines", "nack_requests", "seek_requests")
+_RESPONSE_CLASSES = {
+    Code.OK: "success",
+    Code.CANCELLED: "cancelled",
+    Code.DEADLINE_EXCEEDED: "deadline_exceeded",
+    Code.UNKNOWN: "internal",
+    Code.INTERNAL: "internal",
+    Code.UNAVAILABLE: "internal",
+    Code.DATA_LOSS: "internal",
+}
+
+
+def subject_of(resource: Resource) -> Subject:
+    kind = resource.name.split("/")[2].removesuffix("s")
+    labels = {"project_id": project_of(resource.name), f"{kind}_id": id_of(resource.name)}
+    return Subject(resource.name, labels, resource)
+
+
+def _subjects(registry: Callable[[Cloud], Registry[Any]]) -> Callable[[Cloud], Iterable[Subject]]:
+    return lambda cloud: map(subject_of, surviving(registry(cloud)))
+
+
+def _requests(method: str) -> Callable[[Resource, Cloud], Labelled]:
+    def read(resource: Resource, cloud: Cloud) -> Labelled:
+        stats = cloud.runtime.requests.get(resource.name)
+        return {
+            (_RESPONSE_CLASSES.get(code, "invalid"), response_code(code)): count
+            for (name, code), count in (stats.counts.items() if stats else ())
+            if name == method
+        }
+
+    return read
+
+
+def _publish_latencies(topic: Topic, cloud: Cloud) -> Histogram | None:
+    stats = cloud.runtime.requests.get(topic.name)
+    return stats.latencies_ms.get("Publish") if stats else None
+
+
+def _age(batch: Batch | None, cloud: Cloud) -> float:
+    return (cloud.runtime.clock.now_ns() - batch.publish_time_ns) / times.SECOND if batch else 0
+
+
+def oldest_unacked_age(subscription: Subscription, cloud: Cloud) -> float:
+    oldest = subscription.backlog.oldest()
+    return _age(oldest.batch if oldest else None, cloud)
+
+
+def _in_region(subscription: Subscription, amount: float) -> Labelled:
+    """A backlog counts whole in the region of its oldest message; it spans two only after an outage."""
+    oldest = subscription.backlog.oldest()
+    zones = oldest.batch.zones if oldest else subscription.topic.placement.current_zones()
+    return {(region_of(zones[0]),): amount}
+
+
+def _of_largest(topic: Topic, measure: Callable[[Subscription], int]) -> Labelled:
+    largest = max(topic.subscriptions.unsorted(), key=measure, default=None)
+    return _in_region(largest, measure(largest)) if largest else {}
+
+
+def _open_streams(subscription: Subscription) -> int:
+    return sum(isinstance(consumer, StreamingPull) for consumer in subscription.dispatcher.consumers)
+
+
+def _health(subscription: Subscription, cloud: Cloud) -> Labelled:
+    since_ns = cloud.runtime.clock.now_ns() - _HEALTH_WINDOW_NS
+    backlog = subscription.backlog
+    scores = {
+        event: backlog.stats.unhealthy_at_ns.get(event, since_ns) <= since_ns for event in _HEALTH_EVENTS
+    }
+    return by_label({**scores, "utilization": backlog.queue.first_shared() is None})
+
+
+def _delivery_cost(subscription: Subscription, cloud: Cloud) -> Labelled:
+    return {(delivery_of(subscription),): subscription.backlog.stats.billed_bytes}
+
+
+def delivery_of(subscription: Subscription) -> str:
+    return (subscription.backlog.policy.kind or "pull").removesuffix("_config")
+
+
+def retained_acked_bytes(subscription: Subscription) -> int:
+    retainer = subscription.retainer
+    return max(0, retainer.size_bytes - subscription.backlog.size_bytes) if retainer else 0
+
+
+_topic = Family[Topic]("pubsub", "topic", _subjects(lambda cloud: cloud.pubsub.topics.registry))
+_subscription = Family[Subscription](
+    "pubsub", "subscription", _subjects(lambda cloud: cloud.pubsub.subscriptions.registry)
+)
+_snapshot = Family[Snapshot]("pubsub", "snapshot", _subjects(lambda cloud: cloud.pubsub.snapshots.registry))
+_RESPONSE = ("response_class", "response_code")
+
+# fmt: off
+METRICS = (
+    _topic("send_request_count", Kind.TOTAL, "Publish requests.", _requests("Publish"), *_RESPONSE),
+    _topic("send_request_latencies", Kind.DISTRIBUTION, "Time to answer a publish, in milliseconds.",
+           _publish_latencies),
+    _topic("send_message_operation_count", Kind.TOTAL, "Messages published.", lambda t, _: t.stats.published),
+    _topic("message_sizes", Kind.DISTRIBUTION, "Sizes of published messages, in bytes.",
+           lambda t, _: t.stats.message_sizes),
+    _topic("byte_cost", Kind.TOTAL, "Bytes billed for publishing.",
+           lambda t, _: {("publish",): t.stats.billed_bytes}, "operation_type"),
+    _topic("num_unacked_messages_by_region", Kind.GAUGE, "Messages in the topic's largest backlog.",
+           lambda t, _: _of_largest(t, lambda s: s.backlog.count), "region"),
+    _topic("unacked_bytes_by_region", Kind.GAUGE, "Bytes in the topic's largest backlog.",
+           lambda t, _: _of_largest(t, lambda s: s.backlog.size_bytes), "region"),
+    _topic("num_retained_messages", Kind.GAUGE, "Messages kept by the topic's own retention.",
+           lambda t, _: t.retainer.count if t.retainer else 0),
+    _topic("retained_bytes", Kind.GAUGE, "Bytes kept by the topic's own retention.",
+           lambda t, _: t.retainer.size_bytes if t.retainer else 0),
+
+    _subscription("num_undelivered_messages", Kind.GAUGE, "Unacknowledged messages.",
+                  lambda s, _: s.backlog.count),
+    _subscription("backlog_bytes", Kind.GAUGE, "Bytes of unacknowledged messages.",
+                  lambda s, _: s.backlog.size_bytes),
+    _subscription("oldest_unacked_message_age", Kind.AGE,
+                  "Age of the oldest unacknowledged message, in seconds.", oldest_unacked_age),
+    _subscription("num_unacked_messages_by_region", Kind.GAUGE, "Unacknowledged messages, by region.",
+                  lambda s, _: _in_region(s, s.backlog.count), "region"),
+    _subscription("unacked_bytes_by_region", Kind.GAUGE, "Bytes of unacknowledged messages, by region.",
+                  lambda s, _: _in_region(s, s.backlog.size_bytes), "region"),
+    _subscription("oldest_unacked_message_age_by_region", Kind.AGE,
+                  "Age of the oldest unacknowledged message, in seconds, by region.",
+                  lambda s, cloud: _in_region(s, oldest_unacked_age(s, cloud)), "region"),
+    _subscription("num_outstanding_messages", Kind.GAUGE, "Messages delivered and not yet acknowledged.",
+                  lambda s, _: s.backlog.leased_count),
+    _subscription("num_retained_acked_messages", Kind.GAUGE, "Acknowledged messages that are retained.",
+                  lambda s, _: max(0, s.retainer.count - s.backlog.count) if s.retainer else 0),
+    _subscription("retained_acked_bytes", Kind.GAUGE, "Bytes of acknowledged messages that are retained.",
+                  lambda s, _: retained_acked_bytes(s)),
+    _subscription("open_streaming_pulls", Kind.GAUGE, "Open StreamingPull streams.",
+                  lambda s, _: _open_streams(s)),
+    _subscription("delivery_latency_health_score", Kind.GAUGE,
+                  "1 for each criterion of low latency that is met, else 0.", _health, "criteria"),
+    _subscription("sent_message_count", Kind.TOTAL, "Messages delivered, redeliveries included.",
+                  lambda s, _: by_label(s.backlog.stats.sent), "delivery_type"),
+    _subscription("ack_message_count", Kind.TOTAL, "Messages acknowledged, by a subscriber or by the filter.",
+                  lambda s, _: by_label(s.backlog.stats.acked), "delivery_type"),
+    _subscription("ack_latencies", Kind.DISTRIBUTION, "Time from delivery to ack, in milliseconds.",
+                  lambda s, _: s.backlog.stats.ack_latencies_ms),
+    _subscription("nack_requests", Kind.TOTAL, "Messages nacked.", lambda s, _: s.backlog.stats.nacked),
+    _subscription("mod_ack_deadline_message_count", Kind.TOTAL, "Messages whose ack deadline was moved.",
+                  lambda s, _: s.backlog.stats.extended),
+    _subscription("expired_ack_deadlines_count", Kind.TOTAL, "Messages whose ack deadline passed.",
+                  lambda s, _: s.backlog.stats.expired),
+    _subscription("dead_letter_message_count", Kind.TOTAL, "Messages forwarded to the dead-letter topic.",
+                  lambda s, _: s.backlog.stats.dead_lettered),
+    _subscription("exactly_once_warning_count", Kind.TOTAL, "Ack IDs that exactly-once delivery refused.",
+                  lambda s, _: s.backlog.stats.refused_ack_ids),
+    _subscription("pull_request_count", Kind.TOTAL, "Pull requests.", _requests("Pull"), *_RESPONSE),
+    _subscription("seek_request_count", Kind.TOTAL, "Seek requests.", _requests("Seek"), *_RESPONSE),
+    _subscription("streaming_pull_response_count", Kind.TOTAL, "StreamingPull responses that held messages.",
+                  lambda s, _: s.backlog.stats.stream_responses),
+    _subscription("push_request_count", Kind.TOTAL, "Push attempts.",
+                  lambda s, _: dict(s.backlog.stats.pushes.items()), *_RESPONSE),
+    _subscription("push_request_latencies", Kind.DISTRIBUTION, "Time that a push took, in milliseconds.",
+                  lambda s, _: s.backlog.stats.push_latencies_ms),
+    _subscription("byte_cost", Kind.TOTAL, "Bytes billed for delivery.", _delivery_cost, "operation_type"),
+
+    _snapshot("num_messages", Kind.GAUGE, "Messages that the snapshot retains.", lambda s, _: s.count),
+    _snapshot("backlog_bytes", Kind.GAUGE, "Bytes that the snapshot retains.", lambda s, _: s.size_bytes),
+    _snapshot("oldest_message_age", Kind.AGE, "Age of the snapshot's oldest message, in seconds.",
+              lambda s, cloud: _age(next((batch for batch, _ in s.contents()), None), cloud)),
+)
+# fmt: on

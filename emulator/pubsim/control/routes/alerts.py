@@ -1,0 +1,77 @@
+"""Alert policies and their incidents."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from pubsim.control.alerts.incident import Incident
+from pubsim.control.alerts.policy import AlertPolicy
+from pubsim.control.bodies import Body
+from pubsim.control.routes import PREFIX
+from pubsim.control.site import Site
+from pubsim.core import times
+
+State = Literal["open", "closed"]
+
+
+class PolicyList(Body):
+    policies: list[AlertPolicy]
+
+
+class IncidentReport(Body):
+    policy: str
+    resource: str
+    labels: dict[str, str]
+    state: State
+    summary: str
+    value: Annotated[float, Field(description="The latest reading that broke the policy.")]
+    open_time: str
+    close_time: str | None
+
+
+class IncidentList(Body):
+    incidents: list[IncidentReport]
+
+
+def _report(incident: Incident) -> IncidentReport:
+    closed_ns = incident.closed_ns
+    return IncidentReport(
+        policy=incident.policy,
+        resource=incident.resource,
+        labels=dict(incident.labels),
+        state="open" if closed_ns is None else "closed",
+        summary=incident.summary,
+        value=incident.value,
+        open_time=times.rfc3339(incident.opened_ns),
+        close_time=None if closed_ns is None else times.rfc3339(closed_ns),
+    )
+
+
+def router(site: Site) -> APIRouter:
+    routes = APIRouter(prefix=PREFIX, tags=["alerts"])
+
+    @routes.post("/alerts")
+    async def add_policy(policy: AlertPolicy) -> AlertPolicy:
+        """Watches a metric until the policy is deleted or the server is reset."""
+        site.alerts.add(policy)
+        return policy
+
+    @routes.get("/alerts")
+    async def list_policies() -> PolicyList:
+        """The policies, from the seed file and from this API."""
+        return PolicyList(policies=site.alerts.policies)
+
+    @routes.delete("/alerts/{name:path}")
+    async def delete_policy(name: str) -> dict[str, str]:
+        """Removes a policy and closes its incidents."""
+        site.alerts.remove(name)
+        return {}
+
+    @routes.get("/incidents")
+    async def list_incidents(state: State | None = None, policy: str | None = None) -> IncidentList:
+        """Incidents as of now, the newest first."""
+        reports = (_report(found) for found in site.alerts.incidents() if policy in (None, found.policy))
+        return IncidentList(incidents=[report for report in reports if state in (None, report.state)])
+
+    return routes

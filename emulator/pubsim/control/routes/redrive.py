@@ -1,0 +1,53 @@
+"""Sending dead letters back."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from pubsim.api.awaiting import settled
+from pubsim.control.bodies import Body
+from pubsim.control.pacing import Pacer
+from pubsim.control.redrive import Redrive
+from pubsim.control.routes import PREFIX
+from pubsim.control.site import Site
+from pubsim.core.errors import ApiError
+
+
+class Choice(Body):
+    message_ids: Annotated[set[int] | None, Field(description="Only these; all if unset.")] = None
+
+
+class Outcome(Body):
+    sent: Annotated[dict[str, int], Field(description="How many were published again, by topic.")]
+    left: Annotated[dict[str, int], Field(description="How many stay in the subscription, by reason.")]
+
+
+def router(site: Site) -> APIRouter:
+    routes = APIRouter(prefix=PREFIX, tags=["messages"])
+    cloud = site.cloud
+
+    async def run(redrive: Redrive) -> Outcome:
+        pacer = Pacer()
+        for pending in redrive.steps():
+            # A failed publish is already counted under `left`.
+            with suppress(ApiError):
+                await settled(pending)
+            if pacer.due:
+                await pacer.pause()
+        await settled(cloud.journal.commit())
+        return Outcome(sent=redrive.sent, left=redrive.left)
+
+    @routes.post("/projects/{project}/subscriptions/{subscription}:redrive")
+    async def redrive(project: str, subscription: str, body: Choice | None = None) -> Outcome:
+        """Publishes this subscription's dead letters to their first topics again, and then acks them.
+
+        Every subscription of those topics receives them, as new messages without the dead-letter attributes.
+        """
+        found = cloud.pubsub.subscriptions.get(f"projects/{project}/subscriptions/{subscription}")
+        cloud.journal.check_writable()
+        return await asyncio.shield(run(Redrive(cloud, found, body.message_ids if body else None)))
+
+    return routes
