@@ -102,7 +102,7 @@ def test_publish_an_argument(shop, cli):
         "größe\n a b ",
         "\ufeffgröße\r\n a b \r\n",
         "größe\r a b \r",
-        "\n\ngröße\n\n a b \n\n",
+        "\n\ngröße\n \t\n a b \n\n",
     ],
 )
 def test_publish_the_lines_of_a_file_however_it_was_saved(shop, cli, tmp_path, content):

@@ -9,7 +9,6 @@ from contextlib import closing
 import pytest
 import requests
 
-from compat_tests.python.support import eventually
 from pubsim import CallFailed
 
 V1 = "/_pubsim/v1"
@@ -106,16 +105,6 @@ def test_advances_from_several_callers_add_up(shop):
     assert (shop.clock.now() - before).total_seconds() == 8 * 3600
 
 
-def test_an_advance_finishes_after_its_caller_has_left(shop):
-    before = shop.clock.now()
-    with closing(http.client.HTTPConnection(shop.host_port)) as connection:
-        connection.request("GET", f"{V1}/clock")
-        connection.getresponse().read()
-        connection.request("POST", f"{V1}/clock:advance", b'{"seconds": 60}')
-        eventually(lambda: shop.clock.now() > before)
-    assert (shop.clock.advance(0) - before).total_seconds() == 60
-
-
 def test_peek_shows_every_field_and_leases_nothing(shop):
     first, second = shop.publish_many(TOPIC, ["boots", "clogs"], "ann", kind="shoe")
     [pulled] = shop.pull(PACKING, 1)
@@ -159,13 +148,6 @@ def test_peek_by_state_and_by_text(shop):
     assert found(search="boots") == [b"\xff\xfeboots"]
     assert found(search="red") == found(search="ann") == found(search=tagged) == [b"hat"]
     assert found(search="colour", state="leased") == []
-
-
-def test_a_search_of_a_long_backlog_finds_each_match_once(shop):
-    for _ in range(20):
-        shop.publish_many(TOPIC, ["straw " * 20] * 999 + ["needle"])
-    message_ids = [message.message_id for message in shop.peek(PACKING, search="needle")]
-    assert len(set(message_ids)) == len(message_ids) == 20
 
 
 def test_wait_drained_times_out_with_what_is_left(shop):

@@ -6,7 +6,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
+import grpc
 import pytest
+from google.cloud.pubsublite import cloudpubsub as lite
 
 from compat_tests.python.support import publisher_for, subscriber_for
 from pubsim import CallFailed, Emulator, EmulatorError, NoServer
@@ -209,9 +211,32 @@ def test_a_zone_outage_moves_a_topic(shop):
         assert primary not in shop.placement("orders")
 
 
-def test_enable_lite_is_undone(pubsim):
-    before = dict(os.environ)
-    pubsim.enable_lite()
-    assert os.environ["grpc_proxy"] == pubsim.url  # noqa: SIM112
-    pubsim.disable_lite()
-    assert dict(os.environ) == before
+def test_one_call_readies_lite_clients_even_after_grpc_has_read_its_roots(shop):
+    publisher_for(shop).get_topic(topic="projects/test-project/topics/orders")
+    location = "projects/shop/locations/us-central1-a"
+    topic, subscription = f"{location}/topics/events", f"{location}/subscriptions/audit"
+    partitions = {"count": 1, "capacity": {"publishMibPerSec": 4, "subscribeMibPerSec": 4}}
+    config = {"partitionConfig": partitions, "retentionConfig": {"perPartitionBytes": 30 << 30}}
+    shop.request("POST", f"/v1/admin/{location}/topics?topicId=events", config)
+    config = {"topic": topic, "deliveryConfig": {"deliveryRequirement": "DELIVER_AFTER_STORED"}}
+    shop.request("POST", f"/v1/admin/{location}/subscriptions?subscriptionId=audit", config)
+    before = dict(os.environ), grpc.ssl_channel_credentials
+
+    shop.enable_lite()
+    with lite.PublisherClient() as publisher:
+        publisher.publish(topic, b"boots").result(60)
+
+    assert [(each.subscription, each.count) for each in shop.backlogs()] == [(subscription, 1)]
+    assert shop.request("GET", "/_pubsim/v1/resources?project=shop")["subscriptions"] == [
+        {"name": subscription, "topic": topic, "delivery": "lite", "backlog": 1}
+    ]
+    with pytest.raises(EmulatorError, match="only a Lite client"):
+        shop.peek("audit")
+    with ThreadPoolExecutor() as pool:
+        drained = pool.submit(shop.wait_drained, "audit", timeout=60)
+        with pytest.raises(CallFailed, match="partition 0: no subscriber is reading"):
+            shop.wait_drained("audit", timeout=0.05)
+        shop.request("POST", f"/v1/cursor/{subscription}:commitCursor", {"cursor": {"offset": 1}})
+        drained.result()
+    shop.disable_lite()
+    assert (dict(os.environ), grpc.ssl_channel_credentials) == before

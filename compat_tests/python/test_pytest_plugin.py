@@ -31,7 +31,8 @@ def listens(host_port):
         return probe.connect_ex((host, int(port))) == 0
 
 
-def test_a_run_with_the_fixture(start_pytest):
+def test_a_run_with_the_fixture(start_pytest, tmp_path):
+    (tmp_path / "my seed.yaml").write_text("projects: {}")
     source = """
         import os, sys, pytest
 
@@ -42,6 +43,7 @@ def test_a_run_with_the_fixture(start_pytest):
         def test_each_test_starts_afresh(pubsim, round):
             assert os.environ["PUBSUB_EMULATOR_HOST"] == pubsim.host_port
             assert pubsim.create_topic("orders") == "projects/test-project/topics/orders"
+            assert pubsim.process.args[-2:] == ["--config", os.path.abspath("my seed.yaml")]
             pubsim.project = "other"
             pubsim.fault("error")
 
@@ -61,7 +63,8 @@ def test_a_run_with_the_fixture(start_pytest):
         def test_a_wider_fixture_has_the_environment(pubsim_session):
             assert os.environ["PUBSUB_EMULATOR_HOST"] == pubsim_session.host_port
     """
-    output, _ = start_pytest(source, ini="pubsim_serve_flags = --verbose --seed 1").communicate()
+    ini = "pubsim_serve_flags = --verbose --seed 1\npubsim_seed_file = my seed.yaml"
+    output, _ = start_pytest(source, ini=ini).communicate()
     assert "1 failed, 6 passed" in output
     backlog, log = output.split("pubsim backlog")[1].split("pubsim log")
     assert "projects/test-project/subscriptions/packing: 2 unacknowledged" in backlog
@@ -72,9 +75,11 @@ def test_a_run_with_the_fixture(start_pytest):
 
 
 def test_a_server_that_cannot_start_says_why(start_pytest):
-    output, _ = start_pytest("def test_it(pubsim): pass", ini="pubsim_seed_file = absent.yaml").communicate()
+    output, _ = start_pytest(
+        "def test_it(pubsim): pass", ini="pubsim_serve_flags = --seed many"
+    ).communicate()
     assert "1 error" in output
-    assert "absent.yaml" in output
+    assert "many" in output
 
 
 def test_each_xdist_worker_has_its_own_server(start_pytest, tmp_path):

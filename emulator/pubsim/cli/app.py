@@ -55,13 +55,14 @@ def build() -> App:
 def run(argv: Sequence[str]) -> int:
     """Gives the exit code. A command returns None or a code, and raises EmulatorError to fail."""
     try:
-        command, arguments, _ = build().parse_args(list(argv), exit_on_error=False, print_error=True)
+        command, arguments, _ = build().parse_args(list(argv), exit_on_error=False, print_error=False)
         code = command(*arguments.args, **arguments.kwargs)
         sys.stdout.flush()
-    except CycloptsError:
+    except CycloptsError as error:
+        _complain(error)
         return _BAD_USAGE
     except EmulatorError as error:
-        print("pubsim:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        _complain(error)
         return _FAILED
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -70,3 +71,7 @@ def run(argv: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _READER_LEFT
     return int(code or 0)
+
+
+def _complain(error: Exception) -> None:
+    print("pubsim:", printable(str(error).strip().replace("\n", " ")), file=sys.stderr)

@@ -1,4 +1,4 @@
-"""The messages in a file or a pipe: one for each line that is not empty."""
+"""The messages in a file or a pipe: one for each line that is not blank."""
 
 import codecs
 import io
@@ -30,6 +30,6 @@ def read_lines(source: io.BufferedIOBase, name: str) -> Iterator[list[bytes]]:
             )
         unfinished = lines.pop() if chunk else b""
         lines_before += len(lines)
-        yield list(filter(None, lines))
+        yield list(filter(bytes.strip, lines))
         if not chunk:
             return

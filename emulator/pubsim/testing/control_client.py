@@ -50,7 +50,7 @@ class ControlClient:
         try:
             address = urlsplit(self.url)
             host, port = address.hostname, address.port
-            if not host or not port or address.path or " " in host:
+            if not host or not port or address.path or " " in host or not given.strip().isprintable():
                 raise ValueError(given)
         except ValueError:
             raise EmulatorError(f"The emulator's address must be HOST:PORT, not {given!r}.") from None

@@ -31,7 +31,10 @@ def env(*, lite: Lite = False, gcloud: Gcloud = False, format: Format = "sh") ->
 
 
 def execute(program: str, /, *arguments: str, lite: Lite = False, gcloud: Gcloud = False) -> int:
-    """Run one command with the variables set: `pubsim exec --lite -- python app.py`."""
+    """Run one command with the variables set.
+
+    Put it after `--`, as in `pubsim exec --lite -- python app.py`.
+    """
     command, variables = [program, *arguments], os.environ | _variables(lite, gcloud)
     try:
         if sys.platform == "win32":

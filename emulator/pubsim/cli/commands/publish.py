@@ -38,7 +38,7 @@ def publish(
     message
         The data. Without it, lines are read.
     file
-        A UTF-8 file to read in place of standard input. Empty lines are skipped.
+        A UTF-8 file to read in place of standard input. Blank lines are skipped.
     attribute
         KEY=VALUE, for every message. Repeatable.
     ordering_key

@@ -5,8 +5,10 @@ from typing import Annotated, TypeVar
 from fastapi import APIRouter, Query
 
 from pubsim.control.bodies import Body
+from pubsim.control.lite_backlogs import lite_backlog, lite_topic_name
 from pubsim.control.routes import PREFIX
 from pubsim.control.site import Site
+from pubsim.core.names import project_number
 from pubsim.pubsub.catalog import Resource
 from pubsim.pubsub.subscription import Subscription
 
@@ -32,7 +34,7 @@ class Listing(Body):
 
 def router(site: Site) -> APIRouter:
     routes = APIRouter(prefix=PREFIX, tags=["backlogs"])
-    pubsub = site.cloud.pubsub
+    pubsub, lite = site.cloud.pubsub, site.cloud.lite
 
     @routes.get("/resources")
     async def list_resources(
@@ -50,6 +52,20 @@ def router(site: Site) -> APIRouter:
             for topic in chosen(pubsub.topics.registry.in_project(project))
         ]
         subscriptions = list(map(_listed, chosen(pubsub.subscriptions.registry.in_project(project))))
+        number = project and project_number(project)
+        topics += [
+            ListedTopic(name=lite.projects.by_id(topic.name), subscriptions=len(topic.subscriptions))
+            for topic in chosen(lite.topics.registry.in_project(number))
+        ]
+        subscriptions += [
+            ListedSubscription(
+                name=lite.projects.by_id(subscription.name),
+                topic=lite_topic_name(lite, subscription),
+                delivery="lite_export" if subscription.export else "lite",
+                backlog=sum(lite_backlog(subscription).values()),
+            )
+            for subscription in chosen(lite.subscriptions.registry.in_project(number))
+        ]
         return Listing(topics=topics, subscriptions=subscriptions)
 
     return routes

@@ -1,0 +1,93 @@
+"""Control calls that outlast one turn of the event loop: others run meanwhile, and callers may leave."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from pubsim.control import pacing
+from pubsim.control.message_views import page_of
+from pubsim.control.routes import clock_and_reset
+from pubsim.control.tail import TailResponse
+from pubsim.core import times
+from tests.support import START_NS, Api
+
+
+@pytest.fixture
+def api(monkeypatch):
+    """Long work pauses at every chance."""
+    monkeypatch.setattr(pacing, "_SLICE_SECONDS", 0)
+    return Api()
+
+
+def clock_calls(api, *after_reset):
+    router = clock_and_reset.router(SimpleNamespace(cloud=api.cloud, after_reset=after_reset))
+    return SimpleNamespace(**{route.name: route.endpoint for route in router.routes})
+
+
+def test_a_jump_lets_others_run_and_finishes_without_its_caller(api):
+    fired = []
+    for second in range(1, 101):
+        api.clock.call_later(second * times.SECOND, lambda second=second: fired.append(second))
+    calls = clock_calls(api)
+
+    async def scenario():
+        caller = asyncio.create_task(calls.advance_clock(clock_and_reset.Advance(seconds=100)))
+        while not fired:
+            await asyncio.sleep(0)
+        assert len(fired) < 100
+        caller.cancel()
+        await calls.advance_clock(clock_and_reset.Advance(seconds=1))
+
+    asyncio.run(scenario())
+    assert fired == list(range(1, 101))
+    assert api.clock.now_ns() == START_NS + 101 * times.SECOND
+
+
+def test_a_reset_returns_after_the_seed_is_back(api):
+    async def seed(project):
+        await asyncio.sleep(0)
+        api.topic(f"seeded-for-{project}")
+
+    api.topic("old")
+    asyncio.run(clock_calls(api, seed).reset(clock_and_reset.Reset(project="shop")))
+    assert [topic.name for topic in api.cloud.pubsub.topics.registry] == [
+        "projects/shop/topics/seeded-for-shop"
+    ]
+
+
+def test_a_search_keeps_its_place_while_the_backlog_changes(api):
+    topic = api.topic()
+    name = api.subscription(topic)
+    needles = [api.publish(topic, "straw", "needle")[1] for _ in range(50)]
+
+    async def scenario():
+        search = asyncio.create_task(page_of(api.cloud.pubsub.subscriptions.get(name), 1000, search="needle"))
+        await asyncio.sleep(0)
+        while not search.done():
+            api.ack(name, *api.pull(name, 1))
+            api.publish(topic, "a later needle")
+            await asyncio.sleep(0)
+        return search.result()
+
+    page = asyncio.run(scenario())
+    assert [message.message_id for message in page.messages] == needles
+    assert api.cloud.pubsub.subscriptions.get(name).backlog.stats.acked.total() >= 25
+
+
+def test_a_tail_leaves_nothing_behind_when_its_reader_goes(api):
+    topics = api.cloud.pubsub.topics
+    topic = topics.get(api.topic())
+    listeners = list(topics.registry.on_changed)
+
+    async def scenario():
+        incoming, sent = asyncio.Queue(), asyncio.Queue()
+        tail = asyncio.create_task(TailResponse(topics.registry, topic, None)({}, incoming.get, sent.put))
+        await sent.get()
+        assert topic.watchers
+        incoming.put_nowait({"type": "http.disconnect"})
+        await tail
+
+    asyncio.run(scenario())
+    assert not topic.watchers
+    assert topics.registry.on_changed == listeners
