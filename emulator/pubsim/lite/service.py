@@ -1,10 +1,36 @@
+"""Pub/Sub Lite as a whole."""
+
 from pubsim.core.iam import Iam
+from pubsim.core.names import project_number
 from pubsim.core.runtime import Runtime
+from pubsim.lite.context import Context
+from pubsim.lite.export import Exports
+from pubsim.lite.operations import Operations
+from pubsim.lite.projects import Projects
+from pubsim.lite.reservations import Reservations
+from pubsim.lite.subscriptions import Subscriptions
+from pubsim.lite.topics import Topics
 from pubsim.pubsub.service import PubSub
+from pubsim.storage.spill import Spill
 from pubsim.storage.store import Store
 
 
 class Lite:
-    def __init__(self, runtime: Runtime, store: Store, iam: Iam, pubsub: PubSub) -> None: ...
+    def __init__(self, runtime: Runtime, store: Store, iam: Iam, pubsub: PubSub) -> None:
+        """Starts from what the journal holds."""
+        self.projects = Projects(store.journal)
+        spill = Spill(runtime.settings.data_dir)
+        self.context = Context(runtime, store, store.journal, iam, self.projects, spill, {})
+        self.reservations = Reservations(self.context)
+        self.topics = Topics(self.context, self.reservations)
+        self.operations = Operations(self.context)
+        exports = Exports(self.context, self.topics, pubsub)
+        self.subscriptions = Subscriptions(self.context, self.topics, self.operations, exports)
 
-    def reset(self, project: str | None) -> None: ...
+    def reset(self, project: str | None) -> None:
+        number = None if project is None else project_number(project)
+        for catalog in (self.subscriptions, self.topics, self.reservations, self.operations):
+            for resource in catalog.registry.in_project(number):
+                catalog.delete(resource.name)
+        if project is None:
+            self.projects.clear()

@@ -1,0 +1,26 @@
+"""The services that every Lite resource uses."""
+
+from dataclasses import dataclass
+
+from pubsim.core.iam import Iam
+from pubsim.core.runtime import Runtime
+from pubsim.lite.capacity import Meter
+from pubsim.lite.projects import Projects
+from pubsim.storage.journal import Journal
+from pubsim.storage.spill import Spill
+from pubsim.storage.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    runtime: Runtime
+    store: Store
+    journal: Journal
+    iam: Iam
+    projects: Projects
+    spill: Spill
+    waiting_meters: dict[Meter, None]
+
+    def capacity_changed(self) -> None:
+        for meter in list(self.waiting_meters):
+            meter.reconsider()

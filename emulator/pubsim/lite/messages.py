@@ -1,0 +1,145 @@
+"""Lite messages as bytes: their size for quota, and the form in which they are stored.
+
+A stored record is one `messages` field of a MessageResponse, whole, so a response is records joined.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from operator import add
+
+from pubsim.core import times, wire
+
+MIN_QUOTA_BYTES = 256
+EVENT_TIME_BYTES = 12
+
+
+@dataclass(slots=True)
+class Messages:
+    """Serialized PubSubMessages on their way in."""
+
+    records: list[bytes]
+    sizes: list[int]
+    """Quota bytes."""
+    event_times_ns: list[int]
+    """Of those messages that have one."""
+
+    @classmethod
+    def measured(cls, records: list[bytes], columns: wire.Proto = None) -> "Messages":
+        """`columns` is a LiteColumns of the same records."""
+        if columns is None:
+            columns = wire.views.LiteColumns.FromString(b"".join(records))
+        return cls(records, _quota_sizes(records, columns), list(map(times.nanoseconds, columns.event_times)))
+
+    def extend(self, more: "Messages") -> None:
+        self.records += more.records
+        self.sizes += more.sizes
+        self.event_times_ns += more.event_times_ns
+
+
+@dataclass(slots=True)
+class PublishRequest:
+    """Stands in for Google's type of that name."""
+
+    kind: str | None
+    initial_request: wire.Proto
+    first_sequence: int
+    messages: Messages
+    size_bytes: int
+
+    @classmethod
+    def parse(cls, request: bytes) -> "PublishRequest":
+        raw = wire.views.RawLitePublishRequest.FromString(request)
+        columns = wire.views.LitePublishColumns.FromString(request).batch.messages
+        batch = raw.message_publish_request
+        messages = Messages.measured(batch.messages[:], columns)
+        kind = raw.WhichOneof("request_type")
+        # Only an opening request keeps a part of `raw`, which would hold a second copy of the messages.
+        initial = raw.initial_request if kind == "initial_request" else _NO_INITIAL_REQUEST
+        return cls(kind, initial, batch.first_sequence_number, messages, len(request))
+
+
+_NO_INITIAL_REQUEST = wire.lite.InitialPublishRequest()
+
+
+def _quota_sizes(records: Sequence[bytes], columns: wire.Proto) -> list[int]:
+    count = len(records)
+    if max(map(len, records), default=0) <= MIN_QUOTA_BYTES - EVENT_TIME_BYTES:
+        return [MIN_QUOTA_BYTES] * count
+    data, keys, timed = columns.data, columns.keys, len(columns.event_times)
+    # Columns line up with messages only when a field is in all of them or in none.
+    if len(data) == count and len(keys) in (0, count) and timed in (0, count):
+        attributes = _uniform_attribute_sizes(records, columns) if columns.HasField("attributes") else ()
+        if attributes is not None:
+            sizes = list(map(len, data))
+            for column in (list(map(len, keys)), attributes, [EVENT_TIME_BYTES] * timed):
+                if column:
+                    sizes = list(map(add, sizes, column))
+            return sizes if min(sizes) >= MIN_QUOTA_BYTES else [max(size, MIN_QUOTA_BYTES) for size in sizes]
+    return [_quota_size(record) for record in records]
+
+
+def _uniform_attribute_sizes(records: Sequence[bytes], columns: wire.Proto) -> list[int] | None:
+    """None unless every message has the same attribute keys."""
+    keys, values = columns.attributes.keys[:], columns.attributes.values
+    width = len(set(keys))
+    # A key is in a message at most once, so this many keys means that each message has them all.
+    if len(keys) != width * len(records) or len(values) != len(keys) or not width:
+        return None
+    shared = len("".join(keys[:width]).encode())
+    lengths = iter(_value_sizes(values))
+    return [shared + sum(row) for row in zip(*[lengths] * width, strict=True)]
+
+
+def _value_sizes(attribute_values: Sequence[wire.Proto]) -> list[int]:
+    return [len(b"".join(each.values[:])) for each in attribute_values]
+
+
+def _quota_size(record: bytes) -> int:
+    message = wire.views.LiteColumns.FromString(record)
+    attributes = message.attributes
+    size = sum(map(len, message.data[:] + message.keys[:]))
+    size += len("".join(attributes.keys[:]).encode()) + sum(_value_sizes(attributes.values))
+    return max(MIN_QUOTA_BYTES, size + (EVENT_TIME_BYTES if message.event_times else 0))
+
+
+def stamp(messages: Messages, first_offset: int, publish_time_ns: int) -> list[bytes]:
+    """Wraps each message with its offset, publish time and size.
+
+    A run of 128 offsets shares all of its varint but the first byte, so each run has one template.
+    """
+    seconds, nanos = divmod(publish_time_ns, times.SECOND)
+    published = wire.bytes_field(2, wire.int_field(1, seconds) + wire.int_field(2, nanos))
+    stamped: list[bytes] = []
+    while (start := len(stamped)) < len(messages.records):
+        high, low = divmod(first_offset + start, 128)
+        rest = wire.varint(high) if high else b""
+        shared = published + wire.field_header(1, 2 + len(rest)) + b"\x08"
+        trailer_bytes, continues, end = len(shared) + 1 + len(rest), 128 if high else 0, start + 128 - low
+        stamped += [
+            b"%b%b%b%c%b" % (_header(len(record), size, trailer_bytes), record, shared, first_byte, rest)
+            for record, size, first_byte in zip(
+                messages.records[start:end],
+                messages.sizes[start:end],
+                range(continues + low, continues + 128),
+                strict=False,
+            )
+        ]
+    return stamped
+
+
+@lru_cache(maxsize=16_384)
+def _header(message_bytes: int, quota_bytes: int, trailer_bytes: int) -> bytes:
+    fields = wire.int_field(4, quota_bytes) + wire.field_header(3, message_bytes)
+    return wire.field_header(1, len(fields) + message_bytes + trailer_bytes) + fields
+
+
+def sequenced(records: Sequence[bytes]) -> Sequence[wire.Proto]:
+    """The SequencedMessages in stored records."""
+    parsed: Sequence[wire.Proto] = wire.lite.MessageResponse.FromString(b"".join(records)).messages
+    return parsed
+
+
+def messages_response(records: list[bytes]) -> bytes:
+    """A SubscribeResponse."""
+    return b"".join([wire.field_header(3, sum(map(len, records))), *records])

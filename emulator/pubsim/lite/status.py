@@ -1,0 +1,245 @@
+"""A read-only view of Lite, for metrics and the console.
+
+Names have the project's number; `project_id` is its ID where that is known. Counts are totals
+since start-up, and a utilisation is the share of the limit used over the last ten real seconds.
+"""
+
+from dataclasses import dataclass
+
+from pubsim.core import times
+from pubsim.core.errors import Code
+from pubsim.core.names import project_of
+from pubsim.lite.capacity import MIB, FlowState, Limit
+from pubsim.lite.names import location_of
+from pubsim.lite.operations import Operation
+from pubsim.lite.partition import Partition
+from pubsim.lite.reservations import Reservation
+from pubsim.lite.service import Lite
+from pubsim.lite.subscription import Sent, Subscription
+from pubsim.lite.topic import Topic
+from pubsim.lite.topic_stats import first_publish_time_ns, totals_between
+
+
+@dataclass(frozen=True, slots=True)
+class PartitionStatus:
+    partition: int
+    head: int
+    tail: int
+    message_count: int
+    storage_bytes: int
+    storage_limit_bytes: int
+    storage_utilization: float
+    oldest_age_seconds: float
+    publish_limit_bytes_per_second: int
+    """Its own limit, or with none the most that its reservation could give it; so too for subscribing."""
+    publish_utilization: float
+    subscribe_limit_bytes_per_second: int
+    subscribe_utilization: float
+    flow_state: FlowState
+    published_messages: int
+    published_quota_bytes: int
+    published_raw_bytes: int
+    publish_requests: dict[Code, int]
+    sent_quota_bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class TopicStatus:
+    name: str
+    project_id: str
+    location: str
+    zonal: bool
+    zones: tuple[str, ...]
+    available: bool
+    reservation: str | None
+    partitions: list[PartitionStatus]
+
+
+@dataclass(frozen=True, slots=True)
+class CursorStatus:
+    partition: int
+    head: int
+    cursor: int
+    backlog_messages: int
+    backlog_quota_bytes: int
+    oldest_unacked_age_seconds: float
+    owner: str | None
+    """The assigned client's ID in hex. A client with fixed partitions is `connected` but no owner."""
+    connected: bool
+    seek_target: int | None
+    flow_state: FlowState
+    sent_messages: int
+    sent_quota_bytes: int
+    sent_raw_bytes: int
+    unexportable: dict[str, int]
+    """By reason: INCOMPATIBLE or OVERSIZED."""
+
+
+@dataclass(frozen=True, slots=True)
+class SubscriptionStatus:
+    name: str
+    project_id: str
+    location: str
+    topic: str | None
+    """None once the topic is deleted."""
+    export_state: str | None
+    export_destination: str | None
+    dead_letter_topic: str | None
+    partitions: list[CursorStatus]
+
+
+@dataclass(frozen=True, slots=True)
+class ReservationStatus:
+    name: str
+    project_id: str
+    location: str
+    capacity_units: int
+    peak_capacity_units: int
+    """The highest of the last 24 hours since start-up, which is what Google bills."""
+    topics: list[str]
+    partition_count: int
+    utilization: dict[str, float]
+    """By kind, such as ZONAL_PUBLISH."""
+    used_unit_seconds: dict[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class OperationStatus:
+    name: str
+    project_id: str
+    subscription: str
+    created_ns: int
+    ended_ns: int | None
+    done: bool
+    error: str | None
+    waiting_partitions: list[int]
+
+
+def topic_status(lite: Lite, topic: Topic) -> TopicStatus:
+    return TopicStatus(
+        name=topic.name,
+        project_id=_project_id(lite, topic.name),
+        location=location_of(topic.name),
+        zonal=topic.zonal,
+        zones=topic.placement.current_zones(),
+        available=topic.available,
+        reservation=topic.reservation.name if topic.reservation else None,
+        partitions=[_partition_status(lite, partition) for partition in topic.partitions],
+    )
+
+
+def subscription_status(lite: Lite, subscription: Subscription) -> SubscriptionStatus:
+    topic, export, config = subscription.topic, subscription.export, subscription.config.export_config
+    owners = subscription.assigner.owners()
+    return SubscriptionStatus(
+        name=subscription.name,
+        project_id=_project_id(lite, subscription.name),
+        location=location_of(subscription.name),
+        topic=topic.name if topic else None,
+        export_state=export.state.name if export else None,
+        export_destination=(export.destination or config.pubsub_config.topic) if export else None,
+        dead_letter_topic=config.dead_letter_topic or None,
+        partitions=[
+            _cursor_status(lite, subscription, partition, owners.get(partition.number))
+            for partition in (topic.partitions if topic else ())
+        ],
+    )
+
+
+def reservation_status(lite: Lite, reservation: Reservation) -> ReservationStatus:
+    usages = {traffic.value: limit.usage for traffic, limit in reservation.limits.items()}
+    return ReservationStatus(
+        name=reservation.name,
+        project_id=_project_id(lite, reservation.name),
+        location=location_of(reservation.name),
+        capacity_units=reservation.config.throughput_capacity,
+        peak_capacity_units=reservation.peak_capacity(),
+        topics=[topic.name for topic in reservation.topics],
+        partition_count=reservation.partition_count,
+        utilization={kind: usage.per_second() / reservation.bucket.rate for kind, usage in usages.items()},
+        used_unit_seconds={kind: usage.total / MIB for kind, usage in usages.items()},
+    )
+
+
+def operation_status(lite: Lite, operation: Operation) -> OperationStatus:
+    config, metadata = operation.config, operation.metadata
+    return OperationStatus(
+        name=operation.name,
+        project_id=_project_id(lite, operation.name),
+        subscription=metadata.target,
+        created_ns=times.nanoseconds(metadata.create_time),
+        ended_ns=times.nanoseconds(metadata.end_time) if config.done else None,
+        done=config.done,
+        error=config.error.message or None,
+        waiting_partitions=[] if config.done else list(lite.subscriptions.get(metadata.target).seek_targets),
+    )
+
+
+def _project_id(lite: Lite, name: str) -> str:
+    return lite.projects.id_of(project_of(name))
+
+
+def _age_seconds(lite: Lite, partition: Partition, offset: int) -> float:
+    published_ns = first_publish_time_ns(partition, offset)
+    return (
+        0.0 if published_ns is None else (lite.context.runtime.clock.now_ns() - published_ns) / times.SECOND
+    )
+
+
+def _bytes_per_second(limits: tuple[Limit, ...]) -> int:
+    return next(int(limit.bucket.rate / limit.cost_per_byte) for limit in limits if limit.bucket.rate)
+
+
+def _partition_status(lite: Lite, partition: Partition) -> PartitionStatus:
+    publish_limit = _bytes_per_second(partition.publish_limits())
+    subscribe_limit = _bytes_per_second(partition.subscribe_limits())
+    slowed = (meter.state for meter in partition.publishers if meter.waiting)
+    return PartitionStatus(
+        partition=partition.number,
+        head=partition.head,
+        tail=partition.tail,
+        message_count=totals_between(partition, 0, partition.head)[0],
+        storage_bytes=partition.retained_bytes,
+        storage_limit_bytes=partition.topic.retention_bytes,
+        storage_utilization=partition.retained_bytes / partition.topic.retention_bytes,
+        oldest_age_seconds=_age_seconds(lite, partition, 0),
+        publish_limit_bytes_per_second=publish_limit,
+        publish_utilization=partition.publish_limit.usage.per_second() / publish_limit,
+        subscribe_limit_bytes_per_second=subscribe_limit,
+        subscribe_utilization=partition.subscribe_limit.usage.per_second() / subscribe_limit,
+        flow_state=next(slowed, FlowState.NOT_FLOW_CONTROLLED),
+        published_messages=partition.published_messages,
+        published_quota_bytes=partition.published_quota_bytes,
+        published_raw_bytes=partition.published_raw_bytes,
+        publish_requests=dict(partition.publish_requests),
+        sent_quota_bytes=int(partition.subscribe_limit.usage.total),
+    )
+
+
+def _cursor_status(
+    lite: Lite, subscription: Subscription, partition: Partition, owner: bytes | None
+) -> CursorStatus:
+    number = partition.number
+    cursor, reader = subscription.cursors.get(number, 0), subscription.readers.get(number)
+    backlog_messages, backlog_bytes = subscription.backlog(partition)
+    sent = subscription.sent.get(number) or Sent()
+    if subscription.export is not None:
+        flow_state = subscription.export.lanes[number].meter.state
+    else:
+        flow_state = reader.flow_state if reader else FlowState.NOT_FLOW_CONTROLLED
+    return CursorStatus(
+        partition=number,
+        head=partition.head,
+        cursor=cursor,
+        backlog_messages=backlog_messages,
+        backlog_quota_bytes=backlog_bytes,
+        oldest_unacked_age_seconds=_age_seconds(lite, partition, subscription.next_unread(number)),
+        owner=owner.hex() if owner else None,
+        connected=reader is not None,
+        seek_target=subscription.seek_targets.get(number),
+        flow_state=flow_state,
+        sent_messages=sent.messages,
+        sent_quota_bytes=sent.quota_bytes,
+        sent_raw_bytes=sent.raw_bytes,
+        unexportable=dict(sent.unexportable),
+    )

@@ -1,0 +1,87 @@
+"""What Lite's four streams share: one opening request, and one way to end."""
+
+from abc import ABC, abstractmethod
+
+from pubsim.core import wire
+from pubsim.core.calls import SessionOutlet
+from pubsim.core.errors import ApiError, InvalidArgument
+
+CLIENT_ID_BYTES = 16
+ERROR_DOMAIN = "pubsublite.googleapis.com"
+
+
+class Stream(ABC):
+    opening_kind = "initial"
+
+    def __init__(self, outlet: SessionOutlet) -> None:
+        self.outlet = outlet
+        self.ended = False
+        self._groups: list[dict[Stream, None]] = []
+
+    def on_request(self, request: wire.Proto) -> None:
+        if self.ended:
+            return
+        kind = self._kind_of(request)
+        try:
+            if kind is None or (kind == self.opening_kind) == bool(self._groups):
+                raise InvalidArgument(
+                    f"A stream must begin with one {self.opening_kind}, followed by other requests."
+                )
+            if self._groups:
+                self._handle(kind, request)
+            else:
+                self._open(getattr(request, kind))
+        except ApiError as error:
+            self.end(error)
+
+    def on_requests_ended(self) -> None:
+        self.end(None)
+
+    def on_drained(self) -> None:  # noqa: B027
+        """Only a subscriber's stream sends more than it is asked for."""
+
+    def on_closed(self) -> None:
+        if not self.ended:
+            self.ended = True
+            for group in self._groups:
+                del group[self]
+            if self._groups:
+                self._leave()
+
+    def end(self, error: ApiError | None) -> None:
+        self.outlet.close(error)
+        self.on_closed()
+
+    def _join(self, *groups: dict["Stream", None]) -> None:
+        """Marks the stream as open, and puts it among those that a resource ends when it goes."""
+        self._groups = list(groups)
+        for group in groups:
+            group[self] = None
+
+    def _kind_of(self, request: wire.Proto) -> str | None:
+        kind: str | None = request.WhichOneof("request")
+        return kind
+
+    @abstractmethod
+    def _open(self, initial: wire.Proto) -> None:
+        """Checks the request, and then calls `_join`."""
+
+    @abstractmethod
+    def _handle(self, kind: str, request: wire.Proto) -> None: ...
+
+    def _leave(self) -> None:  # noqa: B027
+        """Undoes `_open`."""
+
+
+def end_all(streams: dict[Stream, None], error: ApiError) -> None:
+    """Closes every outlet first, so that no stream is handed what another leaves behind."""
+    ending = list(streams)
+    for stream in ending:
+        stream.outlet.close(error)
+    for stream in ending:
+        stream.on_closed()
+
+
+def check_client_id(client_id: bytes) -> None:
+    if len(client_id) != CLIENT_ID_BYTES:
+        raise InvalidArgument(f"client_id has {len(client_id)} bytes, but must have {CLIENT_ID_BYTES}.")
