@@ -27,7 +27,8 @@ class GrpcStream:
         self._closed = False
         self._error: ApiError | None = None
         self._writer_idle: asyncio.Future[None] | None = None
-        self._drained = asyncio.Event()
+        self._paused = False
+        self._may_read_again = asyncio.Event()
         self._stream = dispatcher.open(method, self, call)
 
     def send(self, response: bytes) -> None:
@@ -44,6 +45,10 @@ class GrpcStream:
             self._wake_writer()
             # The writer may be stuck behind a stalled reader; the rules need not wait for it.
             self._loop.call_soon(lambda: self._stream.on_closed())
+
+    def pause_reading(self, paused: bool) -> None:
+        self._paused = paused
+        self._may_read_again.set()
 
     async def run(
         self, read: Callable[[], Awaitable[object]], write: Callable[[bytes], Awaitable[None]]
@@ -65,9 +70,9 @@ class GrpcStream:
                 self._stream.on_request(request)
                 del request
                 # Requests are answered even under congestion, so a client that only writes must be stopped.
-                if self._buffered_bytes > _STOP_READING_BYTES:
-                    self._drained.clear()
-                    await self._drained.wait()
+                while self._paused or self._buffered_bytes > _STOP_READING_BYTES:
+                    self._may_read_again.clear()
+                    await self._may_read_again.wait()
             self._stream.on_requests_ended()
         except Exception as error:
             self._stream.close(as_api_error(error))
@@ -87,7 +92,7 @@ class GrpcStream:
 
     def _relieve(self) -> None:
         self.congested = False
-        self._drained.set()
+        self._may_read_again.set()
         try:
             self._stream.on_drained()
         except Exception as error:

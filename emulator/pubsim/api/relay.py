@@ -1,7 +1,7 @@
 """Passes a connection's bytes to grpcio and back, since grpcio cannot adopt an accepted socket."""
 
 import asyncio
-from typing import cast
+import socket
 
 Address = str | tuple[str, int]
 """A Unix socket's name, or a host and port."""
@@ -35,11 +35,11 @@ class _End(asyncio.Protocol):
 async def relay(client: asyncio.Transport, first_bytes: bytes, address: Address) -> None:
     """Takes a client whose reading is paused, and returns when its connection has ended."""
     loop = asyncio.get_running_loop()
-    if isinstance(address, str):
-        connected, _ = await loop.create_unix_connection(lambda: _End(client), address)
-    else:
-        connected, _ = await loop.create_connection(lambda: _End(client), *address)
-    server = cast(asyncio.Transport, connected)
+    # uvloop's own way to connect refuses the name of an abstract Unix socket.
+    link = socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET)
+    link.setblocking(False)
+    await loop.sock_connect(link, address)
+    server, _ = await loop.create_connection(lambda: _End(client), sock=link)
     if client.is_closing():
         server.close()
         return

@@ -13,6 +13,7 @@ from pubsim.api.partial_response import parse_selection, select
 from pubsim.api.rest_request import build_request, parse_query
 from pubsim.api.routing import Router, decode_path
 from pubsim.api.waiting import WaitingCalls, give_up
+from pubsim.cloud import Cloud
 from pubsim.core import names, wire
 from pubsim.core.calls import Call
 from pubsim.core.deferred import Deferred
@@ -43,7 +44,7 @@ class RestApi:
             verb = headers[b"x-http-method-override"].decode("latin-1").upper()
         match = self._router.find(verb, path)
         if match is None:
-            return _get_project(verb, path)
+            return _get_project(self._dispatcher.cloud, verb, path)
         method, response_class = match.method, _message_class(match.method.response)
         body = await read_body(
             headers, receive, method.max_bytes * _JSON_BYTES_PER_WIRE_BYTE, method.max_bytes
@@ -86,13 +87,14 @@ def _seconds_left(headers: Headers) -> float | None:
     return float(seconds[0]) if seconds else None
 
 
-def _get_project(verb: str, path: str) -> Response:
+def _get_project(cloud: Cloud, verb: str, path: str) -> Response:
     """Resource Manager's one call that gcloud makes, to turn a project's ID into its number for Lite."""
     match = _PROJECT_PATH.fullmatch(path)
     if match is None or verb != "GET":
         raise no_route(verb, path)
     names.check_project_name(match[1])
     project = names.id_of(match[1])
+    cloud.lite.projects.learn(project)
     number = names.project_number(project)
     return Response(
         dump_json(
