@@ -146,7 +146,8 @@ class StreamFaults:
         self._on_drained = on_drained
         self._resource = ""
         self._opening = True
-        self._muted = False
+        self.muted = False
+        """An injected error has struck, and the stream is about to end with it."""
         self._replying = False
         self._hung: Deferred[None] | None = None
         self._delayed: deque[tuple[int, Callable[[], object]]] = deque()
@@ -190,7 +191,7 @@ class StreamFaults:
             self.in_order(handle)
 
     def send(self, response: bytes) -> None:
-        if self._muted:
+        if self.muted:
             return
         if self._shared.faults.active or self._delayed:
             # A reply to a request was delayed with that request; only what the server starts is slowed here.
@@ -220,7 +221,7 @@ class StreamFaults:
         if self not in self._shared.streams:
             return
         fault = self._shared.strike(FaultKind.ERROR, self._method, self._resource, opening=opening)
-        self._muted |= fault is not None
+        self.muted |= fault is not None
         if fault is None or fault.after_effect:
             self._replying = True
             handle()

@@ -2,8 +2,9 @@
 
 import hashlib
 
-from tests.simulation import pubsub_checkers, system_checkers
+from tests.simulation import lite_checkers, pubsub_checkers, system_checkers
 from tests.simulation.ledger import Ledger
+from tests.simulation.lite_workload import LiteWorkload
 from tests.simulation.pubsub_workload import PubSubWorkload
 from tests.simulation.trouble import Trouble
 from tests.simulation.world import World
@@ -32,6 +33,10 @@ class Simulation:
         self._step(trouble.heal)
         world.report("healed")
         self._drain(workloads)
+        # So that the reset meets leases, streams and waiting calls.
+        for workload in workloads:
+            for action in world.random.choices(list(workload.actions), workload.actions.values(), k=10):
+                self._step(action)
         self._step(self._reset)
         world.report("reset")
         return self
@@ -42,10 +47,11 @@ class Simulation:
     def _cast(self):
         world = self.world
         ledger = Ledger(world)
-        workloads = [world.enrol(PubSubWorkload(world, ledger))]
+        pubsub, lite = PubSubWorkload(world, ledger), LiteWorkload(world)
+        workloads = list(map(world.enrol, world.random.choice(([pubsub], [lite], [pubsub, lite]))))
         for checker in pubsub_checkers.CHECKERS:
             world.enrol(checker(world, ledger))
-        for checker in system_checkers.CHECKERS:
+        for checker in (*lite_checkers.CHECKERS, *system_checkers.CHECKERS):
             world.enrol(checker(world))
         self._ledger = world.enrol(ledger)
         return workloads
@@ -75,7 +81,9 @@ class Simulation:
         self.world.settle_disk()
 
     def _reset(self):
+        self.world.settle_disk()
+        for project in ("shop", "1234"):
+            self.world.cloud.reset(project)
         for subscription in list(self._ledger.accounts):
             self.world.report("unsubscribed", subscription)
-        self.world.cloud.reset("shop")
         self.world.settle_disk()

@@ -72,11 +72,7 @@ class _RulesSide:
         self._session = open_session(cloud, self, call)
 
     def __getattr__(self, name):
-        return getattr(self._session, name)
-
-    @property
-    def congested(self):
-        return self._outlet.congested
+        return getattr(self._session if name.startswith("on_") else self._outlet, name)
 
     def on_request(self, request):
         self._tap.asking(request)

@@ -1,5 +1,7 @@
 """All that happens to the clients: faults, time, the disk, lost connections and crashes."""
 
+from dataclasses import replace
+
 from pubsim.core.errors import Code
 from pubsim.core.faults import Component, Fault, FaultKind
 
@@ -30,15 +32,16 @@ class Trouble:
             count=choose((None, None, 1, 3)),
             probability=choose((1, 1, 0.5)),
             duration_seconds=choose((None, 2, 30)),
-            zone=choose(_ZONES),
             component=choose(list(Component)),
             method=choose(_METHODS),
             code=choose((Code.UNAVAILABLE, Code.INTERNAL)),
             after_effect=choose((False, True)),
             seconds=choose((0.2, 5, 60)),
         )
-        self._world.report("fault_set", fault)
-        self._world.api.faults.add(fault)
+        # One zone alone seldom matters, so it often takes a neighbour with it.
+        for zone in self._random.sample(_ZONES, choose((1, 1, 2)) if kind is FaultKind.ZONE else 1):
+            self._world.report("fault_set", replace(fault, zone=zone))
+            self._world.api.faults.add(replace(fault, zone=zone))
 
     def remove_fault(self):
         if active := list(self._world.api.faults.active):
