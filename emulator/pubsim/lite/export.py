@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pubsim.core import wire
+from pubsim.core import times, wire
 from pubsim.core.deferred import Eventually
 from pubsim.core.errors import InvalidArgument
 from pubsim.core.names import id_of, project_of
@@ -16,6 +16,9 @@ from pubsim.lite.topic import Topic
 from pubsim.lite.topics import Topics
 from pubsim.pubsub.messages import Publication
 from pubsim.pubsub.service import PubSub
+
+# Time for whoever makes a missing topic to give it a subscription, without which Pub/Sub keeps nothing.
+HEALING_NS = 2 * times.SECOND
 
 
 class Export:
@@ -39,7 +42,9 @@ class Export:
         return self._pubsub.topics.publish(Publication.of(self.destination, records))
 
     def refresh(self, delay_ns: int = 0) -> None:
+        """The delay applies if this makes the export active."""
         config, topic = self.subscription.config.export_config, self.subscription.topic
+        was_active = self.active
         self.destination = self._find_destination(config.pubsub_config.topic)
         self.dead_letter_topic = self._topics.registry.find(config.dead_letter_topic)
         self.state = config.current_state = self._judge(config)
@@ -48,7 +53,10 @@ class Export:
             return
         self.lanes += [ExportLane(self._context, self, each) for each in topic.partitions[len(self.lanes) :]]
         for lane in self.lanes:
-            lane.resume(delay_ns)
+            if self.active and not was_active:
+                lane.resume(delay_ns)
+            else:
+                lane.wake()
 
     def restart(self, partition: int) -> None:
         if partition < len(self.lanes):
@@ -130,7 +138,7 @@ class Exports:
         for export in list(self._running):
             config = export.subscription.config.export_config
             if topic_id in (id_of(config.pubsub_config.topic), id_of(config.dead_letter_topic)):
-                export.refresh()
+                export.refresh(HEALING_NS)
 
     def _refresh_all(self) -> None:
         for export in list(self._running):

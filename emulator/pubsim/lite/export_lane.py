@@ -55,7 +55,7 @@ class ExportLane:
         """An export reads only what was stored."""
 
     def resume(self, delay_ns: int = 0) -> None:
-        """Cuts short a wait after a failure, whose cause may have passed."""
+        """Replaces any wait after a failure with this one."""
         self._pause.cancel()
         if delay_ns:
             self._pause.set(delay_ns)

@@ -91,7 +91,7 @@ class Spill:
             while self.memory_bytes > self.memory_limit_bytes:
                 batch = next(iter(self._in_memory))
                 spilled = SpilledRecords(self, len(batch.records))
-                self._write(spilled, marshal.dumps(batch.records, 2))
+                self._write(spilled, marshal.dumps(list(batch.records), 2))
                 batch.records = spilled
                 self.memory_bytes -= self._in_memory.pop(batch)
         except OSError as error:
