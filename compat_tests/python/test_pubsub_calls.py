@@ -3,8 +3,10 @@
 import time
 from datetime import UTC, datetime, timedelta
 
+import grpc
 import pytest
 from google.api_core import exceptions
+from google.pubsub_v1 import SubscriberClient
 
 from compat_tests.python.shortcuts import Clients, data
 from compat_tests.python.support import eventually
@@ -109,7 +111,22 @@ def test_message_arrives_whole_at_every_subscription(clients):
         assert abs(message.publish_time - datetime.now(UTC)) < timedelta(minutes=5)
 
 
-def test_nine_megabyte_message_travels(clients):
+def test_large_backlog_is_cut_to_what_the_client_accepts(clients):
+    topic = clients.topic()
+    subscription = clients.subscription(topic)
+    clients.publish(topic, *[b"x" * 10_000] * 800)
+    assert sum(len(clients.pull(subscription)) for _ in range(8)) == 800
+
+
+@pytest.mark.parametrize("transport", ["grpc", "rest"])
+def test_nine_megabyte_message_travels(server, project, transport):
+    clients = Clients(server, transport, project)
+    if transport == "grpc":
+        # The channel that the client makes in emulator mode refuses messages over 4 MiB.
+        channel = grpc.insecure_channel(server.host_port, [("grpc.max_receive_message_length", -1)])
+        clients.subscriber = SubscriberClient(
+            transport=SubscriberClient.get_transport_class("grpc")(channel=channel)
+        )
     topic = clients.topic()
     subscription = clients.subscription(topic)
     clients.publish(topic, b"x" * 9_000_000)

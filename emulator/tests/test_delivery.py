@@ -97,14 +97,16 @@ def test_bad_ack_id_refuses_the_whole_request(api, topic, subscription):
     assert texts(api.pull(subscription)) == ["a"]
 
 
-def test_pull_returns_at_most_a_thousand_messages_and_ten_megabytes(api, topic, subscription):
+def test_pull_returns_at_most_a_thousand_messages_and_what_a_default_channel_accepts(
+    api, topic, subscription
+):
     for _ in range(2):
         api.publish(topic, *["small"] * 600)
     assert len(api.pull(subscription, 5000)) == 1000
     assert len(api.pull(subscription, 5000)) == 200
-    for _ in range(3):
-        api.publish(topic, "x" * 4_000_000)
-    assert [len(api.pull(subscription)) for _ in range(2)] == [2, 1]
+    for size in (2_000_000, 2_000_000, 2_000_000, 9_000_000):
+        api.publish(topic, "x" * size)
+    assert [len(api.pull(subscription)) for _ in range(3)] == [2, 1, 1]
     with pytest.raises(InvalidArgument, match="argument=max_messages"):
         api.pull(subscription, 0)
 

@@ -70,8 +70,6 @@ class Consumer(ABC):
     can_wait = True
     """False for a Pull that must return at once."""
 
-    max_delivery_bytes = 10_000_000
-
     def __init__(self) -> None:
         self.attached = False
         self.transforming = False

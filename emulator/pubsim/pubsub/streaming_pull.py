@@ -30,8 +30,6 @@ _PROPERTIES = {
 
 class StreamingPull(Consumer):
     delivery_type = "streaming_pull"
-    # Under the 4 MiB that a gRPC channel accepts by default.
-    max_delivery_bytes = 3 * 1024 * 1024
 
     def __init__(self, context: Context, subscriptions: Subscriptions, outlet: Outlet) -> None:
         super().__init__()

@@ -9,8 +9,9 @@ from pubsim.pubsub.consumer import Consumer, Delivery
 from pubsim.pubsub.entries import Entry
 from pubsim.pubsub.messages import MAX_MESSAGES
 
-# What a ReceivedMessage adds to its message, at most.
-_ENVELOPE_BYTES = 64
+# Production sends up to 10 MB, but in emulator mode Google's Python client accepts only gRPC's
+# default of 4 MiB. A ReceivedMessage adds under 64 bytes to its message.
+_MAX_RESPONSE_BYTES = 4 * 1024 * 1024 - MAX_MESSAGES * 64
 
 
 class Taking:
@@ -42,7 +43,7 @@ class Taking:
         alone = entry.lane is not None and self.consumer.one_per_key
         mask = bits.first(entry.waiting, 1 if alone else self.room_messages)
         flow_bytes = self._room_bytes - self.taken_bytes
-        response_bytes = self.consumer.max_delivery_bytes - MAX_MESSAGES * _ENVELOPE_BYTES - self.taken_bytes
+        response_bytes = _MAX_RESPONSE_BYTES - self.taken_bytes
         if entry.batch.size_bytes <= min(flow_bytes, response_bytes):
             return mask
         totals = list(itertools.accumulate(map(len, bits.records_of(entry.batch, bits.indexes_of(mask)))))
