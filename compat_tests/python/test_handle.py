@@ -211,8 +211,33 @@ def test_a_zone_outage_moves_a_topic(shop):
         assert primary not in shop.placement("orders")
 
 
-def test_one_call_readies_lite_clients_even_after_grpc_has_read_its_roots(shop):
-    publisher_for(shop).get_topic(topic="projects/test-project/topics/orders")
+def test_enable_lite_works_after_grpc_has_read_its_roots(pubsim):
+    """In a process of its own, since the first reading is final."""
+    script = """if True:
+        import os, grpc, pubsim
+        from google.api_core.grpc_helpers import create_channel
+        from google.auth.credentials import AnonymousCredentials
+
+        emulator = pubsim.Emulator.attach()
+        address = emulator.host_port.replace("127.0.0.1", "localhost")
+
+        def check(channel=None):
+            channel = channel or grpc.secure_channel(address, grpc.ssl_channel_credentials())
+            print(channel.unary_unary("/grpc.health.v1.Health/Check").future(b"", timeout=60).code().name)
+
+        check()
+        os.environ.update(emulator.environment(lite=True))
+        check()
+        emulator.enable_lite()
+        check()
+        check(create_channel(address, AnonymousCredentials()))
+    """
+    variables = {name: value for name, value in os.environ.items() if "SSL_ROOTS" not in name}
+    output = subprocess.check_output([sys.executable, "-c", script], env=variables, text=True)
+    assert output.split() == ["UNAVAILABLE", "UNAVAILABLE", "OK", "OK"]
+
+
+def test_a_lite_client_publishes_and_its_backlog_is_waited_for(shop):
     location = "projects/shop/locations/us-central1-a"
     topic, subscription = f"{location}/topics/events", f"{location}/subscriptions/audit"
     partitions = {"count": 1, "capacity": {"publishMibPerSec": 4, "subscribeMibPerSec": 4}}

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import Field
 
 from pubsim.control.bodies import Body
-from pubsim.control.lite_backlogs import lite_backlog, lite_summary_of
+from pubsim.control.lite_backlogs import lite_summary_of
 from pubsim.control.message_views import BacklogSummary, MessagePage, page_of, summary_of
 from pubsim.control.pacing import Pacer
 from pubsim.control.routes import PREFIX
@@ -95,7 +95,9 @@ def router(site: Site) -> APIRouter:
             f"projects/{project}/locations/{location}/subscriptions/{subscription}"
         )
         seconds, registry = (body or Wait()).timeout_seconds, lite.subscriptions.registry
-        if await _wait(lambda: not lite_backlog(found), seconds, registry, found.name, found.on_progress):
+        if await _wait(
+            lambda: not any(found.backlog_counts()), seconds, registry, found.name, found.on_progress
+        ):
             found.live_topic()
             return JSONResponse({})
         return _not_drained(lite_summary_of(lite, found), seconds)

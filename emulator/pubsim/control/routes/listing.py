@@ -5,7 +5,7 @@ from typing import Annotated, TypeVar
 from fastapi import APIRouter, Query
 
 from pubsim.control.bodies import Body
-from pubsim.control.lite_backlogs import lite_backlog, lite_topic_name
+from pubsim.control.lite_backlogs import lite_topic_name
 from pubsim.control.routes import PREFIX
 from pubsim.control.site import Site
 from pubsim.core.names import project_number
@@ -62,7 +62,7 @@ def router(site: Site) -> APIRouter:
                 name=lite.projects.by_id(subscription.name),
                 topic=lite_topic_name(lite, subscription),
                 delivery="lite_export" if subscription.export else "lite",
-                backlog=sum(lite_backlog(subscription).values()),
+                backlog=sum(subscription.backlog_counts()),
             )
             for subscription in chosen(lite.subscriptions.registry.in_project(number))
         ]
