@@ -26,7 +26,8 @@ class Signer:
         from cryptography.hazmat.primitives import serialization
         from cryptography.hazmat.primitives.asymmetric import rsa
 
-        self._key: Any = (
+        self._key: Any
+        self._key = (
             serialization.load_pem_private_key(private_pem, None, unsafe_skip_rsa_key_validation=True)
             if private_pem
             else rsa.generate_private_key(public_exponent=65537, key_size=2048)
@@ -36,7 +37,8 @@ class Signer:
         self.private_pem: bytes = self._key.private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         )
-        modulus = self._key.public_key().public_numbers().n.to_bytes(256, "big")
+        public_key: Any = self._key.public_key()
+        modulus = public_key.public_numbers().n.to_bytes(256, "big")
         self.key_id = hashlib.sha256(modulus).hexdigest()[:40]
         self.jwk = {
             "kty": "RSA",

@@ -1,0 +1,161 @@
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import requests
+from avro.datafile import DataFileReader
+from avro.io import DatumReader
+
+from compat_tests.python.support import eventually, publisher_for, schema_client_for, subscriber_for
+
+TOPIC = "projects/shop/topics/orders"
+SUBSCRIPTION = "projects/shop/subscriptions/packing"
+ORDER = {"type": "record", "name": "Order", "fields": [{"name": "id", "type": "long"}]}
+
+
+class Shop:
+    def __init__(self, server, transport="grpc"):
+        self.server = server
+        self.publisher, self.subscriber = publisher_for(server), subscriber_for(server, transport)
+
+    def create(self, topic=None, **subscription):
+        self.publisher.create_topic({"name": TOPIC, **(topic or {})})
+        return self.subscriber.create_subscription({"name": SUBSCRIPTION, "topic": TOPIC, **subscription})
+
+    def publish(self, data, **attributes):
+        return self.publisher.publish(TOPIC, data, **attributes).result()
+
+    def config(self):
+        return self.subscriber.get_subscription(subscription=SUBSCRIPTION)
+
+    def receive(self, count, name=SUBSCRIPTION):
+        messages = []
+        while len(messages) < count:
+            received = self.subscriber.pull(subscription=name, max_messages=100).received_messages
+            assert received
+            self.subscriber.acknowledge(subscription=name, ack_ids=[item.ack_id for item in received])
+            messages += [item.message for item in received]
+        return messages
+
+    def wait_drained(self):
+        self.server.request("POST", f"/_pubsim/v1/{SUBSCRIPTION}:waitDrained", {"timeoutSeconds": 60})
+
+
+def test_storage_subscription_heals_and_writes_avro(own_server, tmp_path):
+    server = own_server("--buckets-dir", str(tmp_path))
+    shop = Shop(server)
+    made = shop.create(cloud_storage_config={"bucket": "files", "avro_config": {"write_metadata": True}})
+    assert (made.state.name, made.cloud_storage_config.state.name) == ("RESOURCE_ERROR", "NOT_FOUND")
+    message_id = shop.publish(b"a", kind="shoe")
+    (tmp_path / "files").mkdir()
+    eventually(lambda: shop.config().state.name == "ACTIVE")
+    server.clock.advance(seconds=300)
+    shop.wait_drained()
+    (path,) = (tmp_path / "files").iterdir()
+    with DataFileReader(path.open("rb"), DatumReader()) as reader:
+        (found,) = reader
+    assert (found["data"], found["attributes"], found["message_id"]) == (b"a", {"kind": "shoe"}, message_id)
+
+
+def test_notifications_follow_a_files_life(own_server, tmp_path):
+    server = own_server("--buckets-dir", str(tmp_path / "buckets"))
+    shop = Shop(server)
+    shop.create()
+    folder = Path(server.request("POST", "/_pubsim/v1/buckets", {"name": "files"})["folder"])
+    assert server.request("GET", "/_pubsim/v1/buckets") == {
+        "buckets": [{"name": "files", "folder": str(folder)}]
+    }
+    configs = "/storage/v1/b/files/notificationConfigs"
+    body = {"topic": f"//pubsub.googleapis.com/{TOPIC}", "payload_format": "JSON_API_V1"}
+    config = server.request("POST", configs, body)
+    assert server.request("GET", configs)["items"] == [config] == [server.request("GET", f"{configs}/1")]
+
+    def events(count):
+        return [
+            (event.attributes["eventType"], json.loads(event.data)["size"]) for event in shop.receive(count)
+        ]
+
+    path = folder / "in" / "deep" / "a.txt"
+    path.parent.mkdir(parents=True)
+    path.write_text("1")
+    assert events(1) == [("OBJECT_FINALIZE", "1")]
+    path.write_text("22")
+    assert events(2) == [("OBJECT_FINALIZE", "2"), ("OBJECT_DELETE", "1")]
+    assert requests.delete(f"{server.url}/_pubsim/v1/buckets/files").status_code == 400
+    shutil.rmtree(tmp_path / "buckets")
+    assert events(1) == [("OBJECT_DELETE", "2")]
+    path.parent.mkdir(parents=True)
+    path.write_text("333")
+    assert events(1) == [("OBJECT_FINALIZE", "3")]
+    assert requests.delete(f"{server.url}{configs}/1").status_code == 204
+    assert "items" not in server.request("GET", configs)
+
+
+def test_ingestion_does_not_repeat_after_a_restart(own_server, tmp_path):
+    flags = ("--buckets-dir", str(tmp_path), "--data-dir", str(tmp_path / ".data"))
+    first = own_server(*flags)
+    shop = Shop(first)
+    shop.create({"ingestion_data_source_settings": {"cloud_storage": {"bucket": "files", "text_format": {}}}})
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files" / "a").write_text("1\n2\n")
+    assert [message.data for message in shop.receive(2)] == [b"1", b"2"]
+    first.request("POST", "/shutdown")
+    first.process.wait()
+    (tmp_path / "files" / "b").write_text("3\n")
+    assert [message.data for message in Shop(own_server(*flags)).receive(1)] == [b"3"]
+
+
+def declare(server, *fields):
+    return server.request("PUT", "/_pubsim/v1/tables/shop.sales.orders", {"fields": list(fields)})["file"]
+
+
+def rows(file):
+    with closing(sqlite3.connect(file)) as connection:
+        return connection.execute('SELECT * FROM "shop.sales.orders"').fetchall()
+
+
+@pytest.mark.parametrize("transport", ["grpc", "rest"])
+def test_bigquery_subscription_heals_and_writes_by_the_topics_schema(pubsim, transport):
+    shop = Shop(pubsim, transport)
+    schema = schema_client_for(pubsim).create_schema(
+        parent="projects/shop", schema_id="order", schema={"type_": "AVRO", "definition": json.dumps(ORDER)}
+    )
+    topic = {"schema_settings": {"schema": schema.name, "encoding": "JSON"}}
+    shop.create(topic, bigquery_config={"table": "shop.sales.orders", "use_topic_schema": True})
+    shop.publish(b'{"id": 7}')
+    assert shop.config().bigquery_config.state.name == "NOT_FOUND"
+    file = declare(pubsim, {"name": "id", "type": "INT64"})
+    shop.wait_drained()
+    assert (rows(file), shop.config().state.name) == ([(7,)], "ACTIVE")
+    (table,) = pubsim.request("GET", "/_pubsim/v1/tables")["tables"]
+    assert table["fields"] == [{"name": "id", "type": "INTEGER", "mode": "NULLABLE"}]
+    pubsim.request("DELETE", "/_pubsim/v1/tables/shop.sales.orders")
+    assert shop.config().bigquery_config.state.name == "NOT_FOUND"
+
+
+def test_mismatch_is_dead_lettered_with_the_error(pubsim):
+    shop = Shop(pubsim)
+    dead = shop.publisher.create_topic(name="projects/shop/topics/dead").name
+    graveyard = shop.subscriber.create_subscription(name="projects/shop/subscriptions/dead", topic=dead).name
+    file = declare(pubsim, {"name": "id", "type": "INT64"})
+    shop.create(
+        bigquery_config={"table": "shop.sales.orders", "use_table_schema": True},
+        dead_letter_policy={"dead_letter_topic": dead},
+    )
+    shop.publish(b'{"id": "seven"}')
+    shop.publish(b'{"id": 8}')
+    (message,) = shop.receive(1, graveyard)
+    error = message.attributes["CloudPubSubDeadLetterSourceDeliveryErrorMessage"]
+    assert (error, rows(file)) == ("the field 'id' is not a valid INTEGER", [(8,)])
+
+
+def test_temporary_tables_file_goes_with_the_server(own_server):
+    server = own_server()
+    file = Path(declare(server, {"name": "data", "type": "STRING"}))
+    assert file.exists()
+    server.request("POST", "/shutdown")
+    server.process.wait()
+    assert not file.parent.exists()

@@ -1,0 +1,71 @@
+"""The tables that BigQuery subscriptions write to."""
+
+from typing import Annotated
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from pubsim.api.awaiting import settled
+from pubsim.control.bodies import Body
+from pubsim.control.routes import PREFIX
+from pubsim.control.site import Site
+
+
+class TableField(Body):
+    name: str
+    type: Annotated[str, Field(description="A BigQuery type, such as STRING, INT64 or RECORD.")]
+    mode: Annotated[str | None, Field(description="NULLABLE (the default), REQUIRED or REPEATED.")] = None
+    fields: list["TableField"] | None = None
+    description: str | None = None
+
+
+class TableDeclaration(Body):
+    fields: list[TableField]
+    primary_key: Annotated[list[str], Field(description="Needed by messages that have _CHANGE_TYPE.")] = []  # noqa: RUF012
+
+
+class TableReport(TableDeclaration):
+    name: Annotated[str, Field(description="project.dataset.table, which is its name in SQLite too.")]
+    file: Annotated[str, Field(description="The SQLite file that holds its rows.")]
+
+
+class TableList(Body):
+    file: str
+    tables: list[TableReport]
+
+
+def router(site: Site) -> APIRouter:
+    routes = APIRouter(prefix=f"{PREFIX}/tables", tags=["BigQuery"])
+
+    def report(name: str) -> TableReport:
+        tables = site.outbound.tables
+        schema = tables.get(name)
+        return TableReport(name=schema.name, file=str(tables.file.path), **schema.to_json())
+
+    @routes.get("", response_model_exclude_none=True)
+    async def list_tables() -> TableList:
+        """The declared tables, and the SQLite file that holds their rows."""
+        tables = site.outbound.tables
+        return TableList(file=str(tables.file.path), tables=list(map(report, sorted(tables.schemas))))
+
+    @routes.get("/{table}", response_model_exclude_none=True)
+    async def get_table(table: str) -> TableReport:
+        """One table, named project.dataset.table."""
+        return report(table)
+
+    @routes.put("/{table}", response_model_exclude_none=True)
+    async def declare_table(table: str, body: TableDeclaration | list[TableField]) -> TableReport:
+        """Makes a table, or changes its schema and keeps its rows. A `bq` schema file is a valid body."""
+        declaration = TableDeclaration(fields=body) if isinstance(body, list) else body
+        await settled(site.outbound.tables.declare(table, **declaration.model_dump()))
+        await settled(site.cloud.journal.commit())
+        return report(table)
+
+    @routes.delete("/{table}")
+    async def drop_table(table: str) -> dict[str, str]:
+        """Drops a table with its rows."""
+        await settled(site.outbound.tables.drop(table))
+        await settled(site.cloud.journal.commit())
+        return {}
+
+    return routes

@@ -1,0 +1,1 @@
+"""Cloud Storage, with a folder for each bucket: subscriptions, notifications and ingestion."""

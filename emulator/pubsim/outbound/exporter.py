@@ -1,0 +1,205 @@
+"""What Cloud Storage and BigQuery subscriptions share: states, one write at a time, and its outcome.
+
+While the destination is missing or forbidden nothing is taken, so no attempt is counted.
+A message that does not fit is nacked, and so backs off or is dead-lettered.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+from pubsim.cloud import Cloud
+from pubsim.core import times, wire
+from pubsim.core.clock import Timer
+from pubsim.core.deferred import attempt
+from pubsim.core.errors import ApiError
+from pubsim.core.iam.members import service_agent
+from pubsim.core.iam.roles import role_with
+from pubsim.core.names import project_of
+from pubsim.outbound.sink import Sink, merged
+from pubsim.pubsub.ack_ids import Receipt
+from pubsim.pubsub.consumer import Delivery
+from pubsim.pubsub.subscription import Subscription
+
+_FIRST_RETRY_NS = 100 * times.MILLISECOND
+_LONGEST_RETRY_NS = times.MINUTE
+
+Refusals: TypeAlias = dict[Receipt, str]
+"""The messages of a write that did not fit, each with the reason; with "" if it was passed over."""
+
+
+class Mismatch(Exception):
+    """Why one message cannot be exported."""
+
+
+class Obstacle(NamedTuple):
+    state: str
+    """A value of the config's own State enum."""
+    reason: str
+
+
+class Exporter(Sink):
+    lane: str
+
+    def __init__(self, cloud: Cloud, subscription: Subscription) -> None:
+        super().__init__(cloud.runtime, subscription)
+        self._cloud = cloud
+        self._kind = str(subscription.backlog.policy.kind)
+        self._export = wire.copy(getattr(subscription.config, self._kind))
+        self._obstacle: Obstacle | None = None
+        self._writing = False
+        self._failed_writes = 0
+        self._write_error = ""
+        self._retry: Timer | None = None
+        self._refused: dict[int, tuple[int, str]] = {}
+        """By batch: the messages that did not fit, and the latest reason."""
+
+    @abstractmethod
+    def _find_obstacle(self) -> Obstacle | None: ...
+
+    def start(self) -> None:
+        self.subscription.backlog.on_empty[self._show_state] = None
+        self._obstacle = self._find_obstacle()
+        super().start()
+        self._show_state()
+
+    def recheck(self) -> None:
+        self._obstacle = self._find_obstacle()
+        self._show_state()
+        if self._refused:
+            self._end_backoffs()
+        self.subscription.dispatcher.wake(self)
+
+    def stop(self) -> None:
+        super().stop()
+        self.subscription.backlog.on_empty.pop(self._show_state, None)
+        if self._retry is not None:
+            self._retry.cancel()
+
+    @property
+    def _can_write(self) -> bool:
+        if self._writing or self._retry is not None:
+            return False
+        # With a dead-letter topic to go to, messages that cannot fit fail one by one.
+        return self._obstacle is None or (
+            self._obstacle.state == "SCHEMA_MISMATCH" and self.subscription.backlog.policy.max_attempts > 0
+        )
+
+    def _denial(self, project: str, *permissions: str) -> Obstacle | None:
+        writer = self._export.service_account_email or service_agent(project_of(self.subscription.name))
+        reason = missing_permission(self._cloud, writer, f"projects/{project}", *permissions)
+        return Obstacle("PERMISSION_DENIED", reason) if reason else None
+
+    def _each_message(self, deliveries: list[Delivery], take: Callable[[wire.Proto], object]) -> Refusals:
+        """For the worker thread. `take` refuses a message by raising Mismatch, or a schema's ApiError."""
+        refusals, stopped_keys = Refusals(), set()
+        parse, ordered = wire.pubsub.PubsubMessage.FromString, self.subscription.backlog.policy.ordered
+        for delivery in deliveries:
+            key = delivery.batch.key if ordered else ""
+            for receipt, record, _ in delivery.messages():
+                # Nothing may overtake a refused message of its key.
+                if key and key in stopped_keys:
+                    refusals[receipt] = ""
+                    continue
+                try:
+                    take(parse(record))
+                except (Mismatch, ApiError) as error:
+                    refusals[receipt] = str(error).rstrip(".")
+                    stopped_keys.add(key)
+        return refusals
+
+    def _write(self, deliveries: list[Delivery], work: Callable[[], Refusals]) -> None:
+        """`work` runs on a worker thread. It raises ApiError if it could write nothing."""
+        receipts = [delivery.receipt for delivery in deliveries]
+        if self._obstacle is not None and self._obstacle.state == "SCHEMA_MISMATCH":
+            self._written(receipts, dict.fromkeys(receipts, self._obstacle.reason))
+            return
+        self._writing = True
+        attempt(
+            lambda: self._runtime.offload(self.lane, work),
+            lambda refusals: self._written(receipts, refusals),
+            lambda error: self._not_written(receipts, error),
+        )
+
+    def _written(self, receipts: list[Receipt], refusals: Refusals) -> None:
+        subscription, entries = self.subscription, self.subscription.backlog.entries
+        groups: dict[tuple[str, int], list[Receipt]] = {}
+        # Later ones first, since failing a message recalls the later ones of its ordering key.
+        for receipt, reason in sorted(refusals.items(), reverse=True):
+            if reason and (entry := entries.get(receipt.first_offset)) is not None:
+                failures = (entry.failures or {}).get(receipt.mask.bit_length() - 1, 0)
+                groups.setdefault((reason, _retry_delay_ns(failures)), []).append(receipt)
+                earlier, _ = self._refused.get(receipt.first_offset, (0, ""))
+                self._refused[receipt.first_offset] = earlier | receipt.mask, reason
+        # Still "writing", so that nothing is leased between these steps.
+        self._writing = True
+        if passed_over := merged(receipt for receipt, reason in refusals.items() if not reason):
+            self._give_back(passed_over, "an earlier message of its key did not fit")
+        for (reason, delay_ns), group in groups.items():
+            subscription.reject(merged(group), reason, delay_ns)
+        # What was nacked or given back is no longer leased, so this leaves it alone.
+        subscription.settle(receipts)
+        self._writing, self._failed_writes, self._write_error = False, 0, ""
+        self._show_state()
+        subscription.dispatcher.wake(self)
+
+    def _not_written(self, receipts: list[Receipt], error: ApiError) -> None:
+        self._writing = False
+        if self.attached:
+            self._obstacle = self._find_obstacle()
+            if self._obstacle is None:
+                # Nothing tells when a disk has room again or a lock is gone, so this one retries.
+                delay_ns = _retry_delay_ns(self._failed_writes)
+                self._retry = self._runtime.wall_clock.call_later(delay_ns, self._try_again)
+                self._failed_writes, self._write_error = self._failed_writes + 1, error.message
+        self._give_back(receipts, error.message)
+        self._show_state()
+
+    def _give_back(self, receipts: list[Receipt], reason: str) -> None:
+        for receipt in sorted(receipts, reverse=True):
+            self.subscription.backlog.give_back(receipt, reason)
+        self.subscription.dispatcher.run()
+
+    def _try_again(self) -> None:
+        self._retry = None
+        self.recheck()
+
+    def _show_state(self) -> None:
+        if not self.attached:
+            return
+        config = self.subscription.config
+        export = getattr(config, self._kind)
+        obstacle = self._obstacle or self._passing_obstacle()
+        config.state = config.RESOURCE_ERROR if obstacle else config.ACTIVE
+        export.state = obstacle.state if obstacle else "ACTIVE"
+        self._report(obstacle.reason if obstacle else None, obstacle.state if obstacle else "")
+
+    def _passing_obstacle(self) -> Obstacle | None:
+        if self._write_error:
+            # The nearest that production has to a file system's refusal.
+            return Obstacle("PERMISSION_DENIED", self._write_error)
+        entries = self.subscription.backlog.entries
+        while self._refused:
+            first_offset, (mask, reason) = self._refused.popitem()
+            if first_offset in entries and entries[first_offset].unacked & mask:
+                self._refused[first_offset] = mask, reason
+                return Obstacle("SCHEMA_MISMATCH", reason)
+        return None
+
+
+def missing_permission(cloud: Cloud, email: str, resource: str, *permissions: str) -> str | None:
+    for permission in permissions:
+        if not cloud.iam.allows(email, permission, resource):
+            return f"{email} lacks {permission} on {resource} ({role_with(permission)} has it)"
+    return None
+
+
+def exported_attributes(message: wire.Proto) -> dict[str, str]:
+    attributes = dict(sorted(message.attributes.items()))
+    if message.ordering_key:
+        attributes["ordering_key"] = message.ordering_key
+    return attributes
+
+
+def _retry_delay_ns(failures: int) -> int:
+    return min(_FIRST_RETRY_NS << min(failures, 20), _LONGEST_RETRY_NS)

@@ -1,0 +1,1 @@
+"""BigQuery, with a SQLite table for each declared table."""

@@ -1,0 +1,108 @@
+"""The SQLite file that holds the rows. Only the tables' worker thread calls it."""
+
+import contextlib
+import itertools
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pubsim.core.errors import FailedPrecondition
+from pubsim.outbound.tables.columns import TableSchema
+
+_WAIT_FOR_LOCK_SECONDS = 2
+
+
+class Row(NamedTuple):
+    cells: list[Any]
+    change: str = ""
+    """UPSERT or DELETE, by the table's primary key; otherwise the row is added."""
+
+
+class TableFile:
+    def __init__(self, path: Path, durable: bool) -> None:
+        self.path = path
+        self._durable = durable
+        self._connection: sqlite3.Connection | None = None
+
+    def declare(self, schema: TableSchema) -> None:
+        with self._transaction() as connection:
+            _shape(connection, schema)
+
+    def drop(self, name: str) -> None:
+        with self._transaction() as connection:
+            connection.execute(f"DROP TABLE IF EXISTS {_quoted(name)}")
+
+    def write(self, schema: TableSchema, rows: list[Row]) -> None:
+        table, names = _quoted(schema.name), [column.name for column in schema.record.fields]
+        insert = (
+            f"INSERT INTO {table} ({', '.join(map(_quoted, names))}) VALUES ({','.join('?' * len(names))})"
+        )
+        same_key = " AND ".join(f"{_quoted(name)} IS ?" for name in schema.primary_key)
+        key_positions = [names.index(name) for name in schema.primary_key]
+        with self._transaction() as connection:
+            # The file is the user's too, who may have dropped the table to empty it.
+            _shape(connection, schema)
+            for change, run in itertools.groupby(rows, lambda row: row.change):
+                if not change:
+                    connection.executemany(insert, (row.cells for row in run))
+                    continue
+                for cells, _ in run:
+                    connection.execute(
+                        f"DELETE FROM {table} WHERE {same_key}", [cells[at] for at in key_positions]
+                    )
+                    if change == "UPSERT":
+                        connection.execute(insert, cells)
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._connect() as connection:
+                connection.execute("BEGIN IMMEDIATE")
+                yield connection
+        except (sqlite3.Error, OSError) as error:
+            self.close()
+            raise FailedPrecondition(f"cannot write to {self.path}: {error}") from None
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection is None or not self.path.exists():
+            self.close()
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(self.path, _WAIT_FOR_LOCK_SECONDS, isolation_level=None)
+            # In this mode, readers and the writer never wait for each other.
+            self._connection.execute("PRAGMA journal_mode = WAL")
+            self._connection.execute(f"PRAGMA synchronous = {'FULL' if self._durable else 'OFF'}")
+        return self._connection
+
+
+def _shape(connection: sqlite3.Connection, schema: TableSchema) -> None:
+    """Makes the table, or adds to it. Rows that are already there are never lost."""
+    table, columns = _quoted(schema.name), schema.record.by_name
+    found = connection.execute("SELECT name, type FROM pragma_table_info(?)", (schema.name,))
+    present = {name.lower(): kind for name, kind in found}
+    wanted = {key: column.sqlite_type for key, column in columns.items()}
+    definitions = {key: f"{_quoted(column.name)} {wanted[key]}" for key, column in columns.items()}
+    if present != wanted and not (present and connection.execute(f"SELECT 1 FROM {table}").fetchmany(1)):
+        connection.execute(f"DROP TABLE IF EXISTS {table}")
+        connection.execute(f"CREATE TABLE {table} ({', '.join(definitions.values())})")
+        present = wanted
+    for key, kind in wanted.items():
+        if key not in present:
+            connection.execute(f"ALTER TABLE {table} ADD COLUMN {definitions[key]}")
+        elif present[key] != kind:
+            raise FailedPrecondition(
+                f"the column {columns[key].name!r} of {schema.name} has rows of another type: "
+                "drop the table first"
+            )
+    if schema.primary_key:
+        index, key_columns = _quoted(f"{schema.name}/key"), ", ".join(map(_quoted, schema.primary_key))
+        connection.execute(f"CREATE INDEX IF NOT EXISTS {index} ON {table} ({key_columns})")
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

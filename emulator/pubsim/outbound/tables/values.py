@@ -1,0 +1,174 @@
+"""Checks a value against a column's type, as BigQuery does, and gives its form in SQLite."""
+
+import base64
+import json
+import math
+import re
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import ROUND_HALF_UP, Context, Decimal
+from functools import partial
+from typing import Any, NoReturn
+from uuid import UUID
+
+from pubsim.core.errors import excerpt
+from pubsim.outbound.exporter import Mismatch
+from pubsim.outbound.tables.columns import Column
+
+_EPOCH = datetime(1970, 1, 1)
+_INT64 = range(-(2**63), 2**63)
+_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,19}")
+
+
+def parse_json(data: bytes | str) -> Any:
+    """Fractions stay exact, for NUMERIC columns."""
+    try:
+        return _DECODER.decode(data.decode() if isinstance(data, bytes) else data)
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise Mismatch(f"the data is not valid JSON ({error})") from None
+
+
+def fitted(record: Column, value: Any, drop_unknown: bool, path: str = "") -> dict[str, Any]:
+    """By column name, with every column present."""
+    if not isinstance(value, dict):
+        raise Mismatch(f"{f'the field {path[:-1]!r}' if path else 'the message'} is not an object")
+    given = {str(key).lower(): item for key, item in value.items()}
+    if not drop_unknown and not given.keys() <= record.by_name.keys():
+        unknown = next(key for key in value if str(key).lower() not in record.by_name)
+        raise Mismatch(f"the table has no column for the field {excerpt(f'{path}{unknown}', 100)!r}")
+    return {
+        column.name: _field(column, given.get(key), drop_unknown, path + column.name)
+        for key, column in record.by_name.items()
+    }
+
+
+def cell(column: Column, value: Any) -> Any:
+    """What `fitted` gave, as SQLite stores it."""
+    if value is not None and (column.mode == "REPEATED" or column.type == "RECORD"):
+        return _ENCODER.encode(value)
+    return value
+
+
+def _field(column: Column, value: Any, drop_unknown: bool, path: str) -> Any:
+    if column.mode == "REPEATED":
+        if isinstance(value, dict) and column.by_name.keys() == {"key", "value"}:
+            # BigQuery has no maps.
+            value = [{"key": key, "value": item} for key, item in value.items()]
+        if not isinstance(value, list | None) or None in (value or ()):
+            raise Mismatch(f"the field {path!r} is not an array without nulls")
+        return [_single(column, item, drop_unknown, path) for item in value or ()]
+    if value is None and column.mode == "REQUIRED":
+        raise Mismatch(f"the required field {path!r} is missing")
+    return None if value is None else _single(column, value, drop_unknown, path)
+
+
+def _single(column: Column, value: Any, drop_unknown: bool, path: str) -> Any:
+    if column.type == "RECORD":
+        return fitted(column, value, drop_unknown, f"{path}.")
+    try:
+        return _CONVERSIONS[column.type](value)
+    except (ValueError, TypeError, ArithmeticError, RecursionError, Mismatch):
+        raise Mismatch(f"the field {path!r} is not a valid {column.type}") from None
+
+
+def _expect(value: Any, *kinds: type) -> Any:
+    # By exact type, since a bool is an int and a datetime is a date.
+    if type(value) not in kinds:
+        raise TypeError
+    return value
+
+
+def _string(value: Any) -> str:
+    text = value.decode() if isinstance(value, bytes) else str(_expect(value, str, UUID))
+    # JSON can spell half of a surrogate pair, which is not text.
+    text.encode()
+    return text
+
+
+def _bytes(value: Any) -> bytes:
+    if isinstance(value, bytes):
+        return value
+    return base64.b64decode(_expect(value, str) + "=" * (-len(value) % 4), b"-_", validate=True)
+
+
+def _integer(value: Any) -> int:
+    if isinstance(value, str) and _WHOLE_NUMBER.fullmatch(value):
+        return _integer(int(value))
+    if not _INT64.start <= _expect(value, int, Decimal) < _INT64.stop or value != int(value):
+        raise ValueError
+    return int(value)
+
+
+def _float(value: Any) -> float | str:
+    number = float(_expect(value, int, float, Decimal, str))
+    # SQLite would store NaN as NULL, and JSON has none of the three.
+    return number if math.isfinite(number) else json.dumps(number)
+
+
+def _boolean(value: Any) -> bool:
+    return bool(_expect({"true": True, "false": False}.get(value, value), bool))
+
+
+def _decimal(digits: int, scale: int, value: Any) -> str:
+    context = Context(prec=digits, rounding=ROUND_HALF_UP)
+    number = Decimal(str(_expect(value, int, float, Decimal, str)))
+    if not number.is_finite():
+        raise ValueError
+    return f"{number.quantize(Decimal(1).scaleb(-scale), context=context).normalize(context):f}"
+
+
+def _moment(value: Any) -> datetime:
+    """In UTC, with no zone. A number counts microseconds, as in BigQuery's Storage Write API."""
+    if isinstance(value, dict) and value.keys() == {"seconds", "nanos"}:
+        value = value["seconds"] * 10**6 + value["nanos"] // 1000
+    if isinstance(value, str):
+        value = datetime.fromisoformat(value.removesuffix(" UTC"))
+    if not isinstance(value, datetime):
+        return _EPOCH + timedelta(microseconds=_integer(value))
+    return value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+
+
+def _date(value: Any) -> str:
+    if type(value) is int:
+        value = _EPOCH.date() + timedelta(days=value)
+    return str(date.fromisoformat(value) if isinstance(value, str) else _expect(value, date))
+
+
+def _time(value: Any) -> str:
+    return str(time.fromisoformat(value) if isinstance(value, str) else _expect(value, time))
+
+
+def _json(value: Any) -> str:
+    if not isinstance(value, str | bytes):
+        return _ENCODER.encode(value)
+    parse_json(value)
+    return _string(value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return float(value) if isinstance(value, Decimal) else str(value)
+
+
+def _not_json(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not a number")
+
+
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=_not_json)
+_ENCODER = json.JSONEncoder(separators=(",", ":"), default=_plain, allow_nan=False)
+_CONVERSIONS: dict[str, Callable[[Any], Any]] = {
+    "STRING": _string,
+    "GEOGRAPHY": _string,
+    "BYTES": _bytes,
+    "INTEGER": _integer,
+    "FLOAT": _float,
+    "BOOLEAN": _boolean,
+    "NUMERIC": partial(_decimal, 38, 9),
+    "BIGNUMERIC": partial(_decimal, 77, 38),
+    "TIMESTAMP": lambda value: _moment(value).isoformat(timespec="microseconds") + "Z",
+    "DATETIME": lambda value: _moment(value).isoformat(),
+    "DATE": _date,
+    "TIME": _time,
+    "JSON": _json,
+}
