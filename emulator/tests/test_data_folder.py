@@ -1,5 +1,6 @@
 """The real file and its writer thread. The test's own thread stands in for the event loop."""
 
+import os
 import sqlite3
 from contextlib import closing
 from queue import SimpleQueue
@@ -61,6 +62,12 @@ def test_close_writes_what_is_left(folder):
         api = Api(journal)
         api.ack(SUBSCRIPTION, *api.pull(SUBSCRIPTION, 10))
     assert folder.read_back() == MESSAGES[10:]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs file modes")
+def test_only_the_owner_may_read_the_data(folder):
+    with folder.open():
+        assert {file.stat().st_mode & 0o077 for file in folder.path.glob(f"{DATA_FILE}*")} == {0}
 
 
 def test_second_opener_is_refused_until_the_first_closes(folder):

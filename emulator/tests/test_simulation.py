@@ -26,7 +26,7 @@ def test_invariants_hold_and_every_kind_of_fault_strikes():
 
 
 def test_a_seed_gives_one_trace_whatever_the_hash_seed():
-    script = "from tests.simulation.run import Simulation; print(*(Simulation(n).run().digest() for n in range(12)))"
+    script = "from tests.simulation.run import *; print(*(Simulation(n).run().digest() for n in range(12)))"
 
     def digests(hash_seed):
         environment = {**os.environ, "PYTHONHASHSEED": hash_seed}

@@ -72,6 +72,8 @@ def _create(path: Path) -> None:
         raise Damaged(path, "it is missing, though its write-ahead log is there")
     draft = path.with_suffix(".new")
     draft.unlink(missing_ok=True)
+    # It will hold users' messages, and the key that signs push tokens.
+    draft.touch(0o600)
     with closing(sqlite3.connect(draft)) as connection:
         connection.executescript(f"PRAGMA journal_mode = OFF; {SCHEMA}")
     draft.replace(path)

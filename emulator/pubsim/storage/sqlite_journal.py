@@ -46,8 +46,9 @@ def open_journal(folder: Path, post: Callable[[Callable[[], None]], object]) -> 
             folder.mkdir(parents=True, exist_ok=True)
             opened.enter_context(closing(sqlite_folder.lock(folder)))
             sqlite_folder.prepare(path)
-            writing = opened.enter_context(closing(sqlite_folder.connect_to_write(path)))
-            reader = Reader(sqlite_folder.connect_to_read(path), str(path))
+            reader = opened.enter_context(closing(Reader(sqlite_folder.connect_to_read(path), str(path))))
+            reader.check_rows()
+            writing = sqlite_folder.connect_to_write(path)
             return SqliteJournal(str(folder), reader, WriterThread(writing, post), opened.pop_all().close)
     except (OSError, sqlite3.Error) as error:
         raise StartupError(f"Cannot use {folder} as the data folder: {error}.") from None

@@ -30,6 +30,12 @@ class Reader:
         self._file_name = file_name
         self._marks: dict[int, dict[int, dict[int, bytes]]] = {}
 
+    def check_rows(self) -> None:
+        """Some tables are first read long after the start, which is too late to refuse the file."""
+        with self._checking():
+            for crc, value in self._connection.execute("SELECT crc, value FROM rows"):
+                _checked(crc, value)
+
     def rows(self, table: str) -> list[tuple[str, bytes]]:
         with self._checking():
             found = self._connection.execute(
