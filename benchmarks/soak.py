@@ -1,4 +1,4 @@
-"""A long run of mixed clients, churn and chaos. It passes if memory is flat and every message is accounted for.
+"""A long run of mixed clients, churn and chaos: memory must stay flat, and every message be accounted for.
 
 Google's Python client publishes and subscribes, plain, ordered and exactly-once; one subscription
 is pushed to, one is pulled over REST, and resources and streams come and go beside them.
@@ -152,9 +152,7 @@ async def soak(minutes: float) -> list[str]:
         pulling.cancel()
     ledger.balance(list(kinds))
     middle, end = statistics.median(memory[8:12]), statistics.median(memory[-4:])
-    print(
-        f"{ledger.sent:,} sent, {len(ledger.confirmed):,} confirmed; {middle:.1f} MiB halfway, {end:.1f} at the end"
-    )
+    print(f"{len(ledger.confirmed):,} of {ledger.sent:,} confirmed; {middle:.1f} MiB halfway, {end:.1f} last")
     return ledger.problems + (["memory kept growing"] if end > middle * MOST_GROWTH else [])
 
 

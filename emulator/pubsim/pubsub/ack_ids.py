@@ -7,6 +7,9 @@ request with a thousand IDs is checked and applied as a few masks.
 import re
 import zlib
 from collections.abc import Iterable
+from functools import reduce
+from itertools import groupby
+from operator import itemgetter, or_
 from typing import NamedTuple
 
 from pubsim.core.errors import InvalidArgument, excerpt
@@ -16,7 +19,8 @@ from pubsim.pubsub.messages import MAX_MESSAGES
 LENGTH = 44
 SUFFIXES = tuple(b"%03d" % index for index in range(MAX_MESSAGES))
 
-_BIT_BY_SUFFIX = {suffix.decode(): 1 << index for index, suffix in enumerate(SUFFIXES)}
+_head_of, _suffix_of = itemgetter(slice(-3)), itemgetter(slice(-3, None))
+_bit_of = {suffix.decode(): 1 << index for index, suffix in enumerate(SUFFIXES)}.__getitem__
 _HEAD = re.compile(r"([0-9a-f]{8})([0-9a-f]{16})-([0-9]{16})")
 
 
@@ -46,12 +50,11 @@ class AckIds:
     def parse(self, ack_ids: Iterable[str]) -> list[Receipt]:
         """In publish order."""
         masks: dict[str, int] = {}
-        for ack_id in ack_ids:
-            head = ack_id[:-3]
+        for head, group in groupby(ack_ids, _head_of):
             try:
-                masks[head] = masks.get(head, 0) | _BIT_BY_SUFFIX[ack_id[-3:]]
-            except KeyError:
-                raise _malformed(ack_id) from None
+                masks[head] = reduce(or_, map(_bit_of, map(_suffix_of, group)), masks.get(head, 0))
+            except KeyError as suffix:
+                raise _malformed(head + suffix.args[0]) from None
         return sorted(map(self._receipt, masks, masks.values()))
 
     def _receipt(self, head: str, mask: int) -> Receipt:

@@ -22,11 +22,14 @@ class Refused:
     unordered: list[str] = field(default_factory=list)
 
 
+_NONE_REFUSED = Refused()
+
+
 def apply_acks(subscription: Subscription, receipts: list[Receipt]) -> Refused:
     backlog = subscription.backlog
     outcomes = [backlog.acknowledge(receipt) for receipt in receipts]
     if not backlog.policy.exactly_once:
-        return Refused()
+        return _NONE_REFUSED
     invalid = _spell(subscription, receipts, [outcome[0] for outcome in outcomes])
     return Refused(invalid, _spell(subscription, receipts, [outcome[1] for outcome in outcomes]))
 
@@ -38,7 +41,7 @@ def apply_deadline(subscription: Subscription, receipts: list[Receipt], seconds:
     else:
         receipts = receipts[::-1]
         stale = [backlog.nack(receipt) for receipt in receipts]
-    return Refused(_spell(subscription, receipts, stale)) if backlog.policy.exactly_once else Refused()
+    return Refused(_spell(subscription, receipts, stale)) if backlog.policy.exactly_once else _NONE_REFUSED
 
 
 def check_deadline(seconds: int) -> None:

@@ -113,7 +113,7 @@ class Backlog:
         self.stats.sent[consumer.delivery_type] += len(indexes)
         self.note(batch, mask, EventKind.DELIVERED, consumer.delivery_type)
         head = self.ack_ids.head(batch.first_offset, hold.delivery)
-        records = bits.records_of(batch, indexes)
+        records = bits.select(batch.records, indexes)
         return Delivery(batch, hold.delivery, head, indexes, records, self._attempts(entry, indexes))
 
     def acknowledge(self, receipt: Receipt) -> tuple[int, int]:

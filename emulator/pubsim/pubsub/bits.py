@@ -44,13 +44,17 @@ def first(mask: int, count: int) -> int:
     return mask & ((1 << indexes_of(mask)[count]) - 1)
 
 
-def records_of(batch: Batch, indexes: Sequence[int]) -> Sequence[bytes]:
+def select(items: Sequence[bytes], indexes: Sequence[int]) -> Sequence[bytes]:
     if isinstance(indexes, range):
-        return batch.records[indexes.start : indexes.stop]
-    return [batch.records[index] for index in indexes]
+        return items[indexes.start : indexes.stop]
+    return [items[index] for index in indexes]
+
+
+def records_of(batch: Batch, mask: int) -> Sequence[bytes]:
+    return select(batch.records, indexes_of(mask))
 
 
 def size_of(batch: Batch, mask: int) -> int:
     if mask.bit_count() == len(batch.records):
         return batch.size_bytes
-    return sum(map(len, records_of(batch, indexes_of(mask))))
+    return sum(map(len, records_of(batch, mask)))

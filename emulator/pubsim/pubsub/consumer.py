@@ -94,11 +94,13 @@ class Consumer(ABC):
 def encode_received_messages(deliveries: Iterable[Delivery]) -> bytes:
     """Field 1 of both PullResponse and StreamingPullResponse."""
     parts: list[bytes] = []
-    suffixes = ack_ids.SUFFIXES
     for delivery in deliveries:
-        ack_id_start = _ACK_ID_HEADER + delivery.ack_head
-        for index, record, attempt in zip(delivery.indexes, delivery.records, delivery.attempts, strict=True):
-            parts += (_opening(len(record), attempt), record, ack_id_start, suffixes[index])
+        # Four parts a message, filled in by column so that no Python runs per message.
+        pieces = [_ACK_ID_HEADER + delivery.ack_head] * (4 * len(delivery.records))
+        pieces[0::4] = map(_opening, map(len, delivery.records), delivery.attempts)
+        pieces[1::4] = delivery.records
+        pieces[3::4] = bits.select(ack_ids.SUFFIXES, delivery.indexes)
+        parts += pieces
     return b"".join(parts)
 
 

@@ -54,7 +54,7 @@ def forward(
         added[f"{ATTRIBUTE_PREFIX}DeliveryErrorMessage"] = cause.encode()[:MAX_VALUE_BYTES].decode(
             errors="ignore"
         )
-    records = [_copy(record, added) for record in bits.records_of(batch, bits.indexes_of(mask))]
+    records = [_copy(record, added) for record in bits.records_of(batch, mask)]
     return then(topic.publish(records, batch.key), lambda _: name)
 
 

@@ -6,6 +6,7 @@ earlier one, so setting a field is appending to those bytes.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from pubsim.core import times, wire
 from pubsim.core.errors import FailedPrecondition, InvalidArgument, check_range, excerpt, too_large
@@ -18,7 +19,6 @@ MAX_VALUE_BYTES = 1024
 MAX_ORDERING_KEY_BYTES = 1024
 
 _QUOTAS = "Refer to https://cloud.google.com/pubsub/quotas for more information."
-_ID_HEADER = wire.field_header(3, 16)
 
 
 @dataclass(slots=True)
@@ -34,7 +34,7 @@ class Publication:
     def parse(cls, request: bytes) -> "Publication":
         raw = wire.views.RawPublishRequest.FromString(request)
         columns = wire.views.PublishColumns.FromString(request).messages
-        return cls(raw.topic, raw.messages, len(request), columns)
+        return cls(raw.topic, raw.messages[:], len(request), columns)
 
     @classmethod
     def of(cls, topic: str, records: Iterable[bytes]) -> "Publication":
@@ -46,7 +46,7 @@ class Publication:
             raise too_large("request_size", self.size_bytes, MAX_REQUEST_BYTES)
         if self.columns.HasField("attributes"):
             self._check_attributes()
-        data = self.columns.data
+        data = self.columns.data[:]
         all_have_data = len(data) == len(self.records) and all(data)
         if not all_have_data and not all(message.attributes or message.data for message in self._messages()):
             raise InvalidArgument(
@@ -56,7 +56,7 @@ class Publication:
 
     def ordering_key(self) -> str:
         """The one key that all the messages must share."""
-        given = self.columns.ordering_keys
+        given = self.columns.ordering_keys[:]
         if not given:
             return ""
         keys: set[str] = set(given)
@@ -80,10 +80,11 @@ class Publication:
     def _check_attributes(self) -> None:
         """The columns show whether a limit can be passed at all; only then is each message read."""
         attributes = self.columns.attributes
-        keys = set(attributes.keys)
+        all_keys, values = attributes.keys[:], attributes.values[:]
+        keys = set(all_keys)
         # An empty key may be left off the wire, which leaves its value without a partner.
-        unpaired = len(attributes.keys) != len(attributes.values) or not keys
-        longest_value = max(map(len, attributes.values), default=0)
+        unpaired = len(all_keys) != len(values) or not keys
+        longest_value = max(map(len, values), default=0)
         if unpaired or len(keys) > MAX_ATTRIBUTES or longest_value * 4 > MAX_VALUE_BYTES:
             for message in self._messages():
                 _check_attribute_sizes(message.attributes)
@@ -120,10 +121,16 @@ def _check_key(key: str) -> None:
 
 def stamp(records: Iterable[bytes], first_id: int, publish_time_ns: int) -> list[bytes]:
     """Adds each message's ID and publish time, the time cut to milliseconds as in production."""
-    seconds, nanos = divmod(publish_time_ns - publish_time_ns % times.MILLISECOND, times.SECOND)
-    # Zero nanos are written too: nothing else would override a time that the publisher supplied.
-    shared = wire.bytes_field(4, wire.int_field(1, seconds) + wire.int_field(2, nanos)) + _ID_HEADER
+    shared = _time_and_id_header(publish_time_ns // times.MILLISECOND)
     return [b"%b%b%d" % (record, shared, number) for number, record in enumerate(records, first_id)]
+
+
+@lru_cache(maxsize=1)
+def _time_and_id_header(publish_time_ms: int) -> bytes:
+    seconds, milliseconds = divmod(publish_time_ms, 1000)
+    # Zero nanos are written too: nothing else would override a time that the publisher supplied.
+    time = wire.int_field(1, seconds) + wire.int_field(2, milliseconds * times.MILLISECOND)
+    return wire.bytes_field(4, time) + wire.field_header(3, 16)
 
 
 def with_attributes(records: Iterable[bytes], attributes: dict[str, str]) -> list[bytes]:

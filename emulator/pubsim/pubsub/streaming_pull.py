@@ -123,7 +123,7 @@ class StreamingPull(Consumer):
 
 
 def _by_deadline(request: wire.Proto) -> dict[int, list[str]]:
-    ack_ids, deadlines = request.modify_deadline_ack_ids, request.modify_deadline_seconds
+    ack_ids, deadlines = request.modify_deadline_ack_ids[:], request.modify_deadline_seconds[:]
     if len(ack_ids) != len(deadlines):
         raise InvalidArgument(
             f"modify_deadline_ack_ids has {len(ack_ids)} entries and modify_deadline_seconds has "

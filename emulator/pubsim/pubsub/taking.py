@@ -46,7 +46,7 @@ class Taking:
         response_bytes = _MAX_RESPONSE_BYTES - self.taken_bytes
         if entry.batch.size_bytes <= min(flow_bytes, response_bytes):
             return mask
-        totals = list(itertools.accumulate(map(len, bits.records_of(entry.batch, bits.indexes_of(mask)))))
+        totals = list(itertools.accumulate(map(len, bits.records_of(entry.batch, mask))))
         # Flow control stops after the message that reaches its limit; a response stops before.
         count = min(bisect_left(totals, flow_bytes) + 1, bisect_right(totals, response_bytes))
         return bits.first(mask, count if self.deliveries else max(count, 1))
