@@ -60,6 +60,7 @@ def test_id_and_number_name_one_project_and_replies_use_the_number(api):
         ({"retention_config": {"per_partition_bytes": 30 * GIB, "period": {"seconds": -1}}}, "period"),
         ({"reservation": "projects/shop/locations/europe-west1/reservations/pool"}, "project and region"),
         ({"reservation": "projects/other/locations/us-central1/reservations/pool"}, "project and region"),
+        ({"retention_config": {"per_partition_bytes": 30 * GIB, "period": {"seconds": 2**62}}}, "period"),
         ({"reservation": "pool"}, "not a valid name"),
     ],
 )

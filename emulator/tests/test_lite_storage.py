@@ -5,7 +5,7 @@ import pytest
 from pubsim.core.errors import Code, Unavailable
 from pubsim.core.faults import Component, Fault, FaultKind
 from pubsim.storage.batch import Batch
-from pubsim.storage.spill import Spill
+from pubsim.storage.spill import PackedRecords, Spill
 from tests.lite_support import GIB, REGION, LiteApi, at, grant, offsets, ranges, send, texts
 
 
@@ -73,9 +73,9 @@ def test_older_records_move_to_disk_and_read_the_same():
 def test_a_few_lasting_batches_do_not_pin_the_spill_files():
     spill = Spill(None)
     spill.memory_limit_bytes, spill.file_limit_bytes = 0, 10_000
-    batches = [Batch(index, [b"%01000d" % index], 1000, 0) for index in range(200)]
+    batches = [Batch(index, PackedRecords(b"%01000d" % index, [1000]), 1000, 0) for index in range(200)]
     for batch in batches:
-        spill.add(batch)
+        spill.add(batch.records)
     spill.make_room()
     spill.release(batch for batch in batches if batch.first_offset % 10)
     assert spill.disk_bytes < 70_000

@@ -74,7 +74,11 @@ def test_values_are_counted_against_the_message_that_has_them(api, topic, subscr
     assert [item.size_bytes for item in delivered(api.reader(subscription))] == [602, 256]
 
 
-@pytest.mark.parametrize("batch", [[], ["m"] * 1001, [bytes(MIB)] * 4], ids=["empty", "long", "large"])
+@pytest.mark.parametrize(
+    "batch",
+    [[], ["m"] * 1001, [bytes(MIB)] * 4, [{"event_time": {"seconds": 2**62}}]],
+    ids=["empty", "long", "large", "event time"],
+)
 def test_batch_past_a_limit_ends_the_stream_and_stores_nothing(api, topic, batch):
     publisher = api.publisher(topic)
     send(publisher, *batch)

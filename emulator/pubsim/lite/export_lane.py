@@ -84,9 +84,9 @@ class ExportLane:
             if not portion.add(stretch, PORTION_MESSAGES, _NO_LIMIT, wanted_bytes):
                 break
         if portion.count and self.meter.take(portion.quota_bytes):
-            records = portion.records()
-            self._subscription.sent[partition.number].add(portion, sum(map(len, records)))
-            self._runs, self._end_offset = runs_of(sequenced(records)), portion.end_offset
+            joined = b"".join(portion.chunks())
+            self._subscription.sent[partition.number].add(portion, len(joined))
+            self._runs, self._end_offset = runs_of(sequenced(joined)), portion.end_offset
 
     def _send_wave(self) -> None:
         busy_keys: set[bytes] = set()
@@ -164,7 +164,7 @@ class ExportLane:
         clock = self._runtime.clock
         if clock.jumping:
             # One try for each second of a month-long jump would take minutes.
-            self._pause.set(_NO_LIMIT)
+            self._pause.set(365 * times.DAY)
             clock.call_after_jump(self.resume)
         else:
             self._pause.set(RETRY_NS)

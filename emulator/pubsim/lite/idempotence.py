@@ -65,11 +65,12 @@ class Producer:
         ]
 
     def find_resent(self, first_sequence: int, digest: bytes) -> Receipt | None:
-        for index, receipt in enumerate(self._resendable):
+        while self._resendable:
+            receipt = self._resendable.pop(0)
             if receipt.digest == digest and first_sequence in (0, receipt.first_sequence):
-                del self._resendable[: index + 1]
                 return receipt
-        self._resendable.clear()
+            # The client has gone past it, so it had the answer.
+            receipt.answer_arrived = True
         return None
 
     def stream_ended(self, now_ns: int, *, by_server: bool) -> None:

@@ -6,12 +6,15 @@ A stored record is one `messages` field of a MessageResponse, whole, so a respon
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import repeat
 from operator import add
 
 from pubsim.core import times, wire
+from pubsim.storage.spill import PackedRecords
 
 MIN_QUOTA_BYTES = 256
 EVENT_TIME_BYTES = 12
+_BYTES = [bytes([value]) for value in range(256)]
 
 
 @dataclass(slots=True)
@@ -103,43 +106,57 @@ def _quota_size(record: bytes) -> int:
     return max(MIN_QUOTA_BYTES, size + (EVENT_TIME_BYTES if message.event_times else 0))
 
 
-def stamp(messages: Messages, first_offset: int, publish_time_ns: int) -> list[bytes]:
-    """Wraps each message with its offset, publish time and size.
+def stamp(messages: Messages, first_offset: int, publish_time_ns: int) -> PackedRecords:
+    """Wraps each message with its size, publish time and offset, in one join.
 
-    A run of 128 offsets shares all of its varint but the first byte, so each run has one template.
+    The offset comes last. A run of 128 offsets shares all of its varint but the first byte.
     """
-    seconds, nanos = divmod(publish_time_ns, times.SECOND)
-    published = wire.bytes_field(2, wire.int_field(1, seconds) + wire.int_field(2, nanos))
-    stamped: list[bytes] = []
-    while (start := len(stamped)) < len(messages.records):
+    published = _publish_time_field(publish_time_ns)
+    pieces: list[bytes] = []
+    lengths: list[int] = []
+    while (start := len(lengths)) < len(messages.records):
         high, low = divmod(first_offset + start, 128)
-        rest = wire.varint(high) if high else b""
-        shared = published + wire.field_header(1, 2 + len(rest)) + b"\x08"
-        trailer_bytes, continues, end = len(shared) + 1 + len(rest), 128 if high else 0, start + 128 - low
-        stamped += [
-            b"%b%b%b%c%b" % (_header(len(record), size, trailer_bytes), record, shared, first_byte, rest)
-            for record, size, first_byte in zip(
-                messages.records[start:end],
-                messages.sizes[start:end],
-                range(continues + low, continues + 128),
-                strict=False,
-            )
-        ]
-    return stamped
+        end = start + 128 - low
+        records, sizes = messages.records[start:end], messages.sizes[start:end]
+        before, after = _cursor_field_around(high)
+        trailer_bytes = len(published) + len(before) + 1 + len(after)
+        headers, totals = zip(*map(_header, map(len, records), sizes, repeat(trailer_bytes)), strict=True)
+        run = [b"", b"", published + before, b"", after] * len(records)
+        run[0::5], run[1::5] = headers, records
+        first_byte = low + (128 if high else 0)
+        run[3::5] = _BYTES[first_byte : first_byte + len(records)]
+        pieces += run
+        lengths += totals
+    return PackedRecords(b"".join(pieces), lengths)
+
+
+def _publish_time_field(time_ns: int) -> bytes:
+    seconds, nanos = divmod(time_ns, times.SECOND)
+    published = wire.protobuf.Timestamp(seconds=seconds, nanos=nanos).SerializeToString()
+    return b"\x12%c%b" % (len(published), published)
+
+
+@lru_cache(maxsize=1024)
+def _cursor_field_around(high: int) -> tuple[bytes, bytes]:
+    """What goes before and after the first byte of an offset with these upper bits."""
+    rest = wire.varint(high) if high else b""
+    return wire.field_header(1, 2 + len(rest)) + b"\x08", rest
 
 
 @lru_cache(maxsize=16_384)
-def _header(message_bytes: int, quota_bytes: int, trailer_bytes: int) -> bytes:
+def _header(message_bytes: int, quota_bytes: int, trailer_bytes: int) -> tuple[bytes, int]:
+    """What goes before a message, and the length of the whole record."""
     fields = wire.int_field(4, quota_bytes) + wire.field_header(3, message_bytes)
-    return wire.field_header(1, len(fields) + message_bytes + trailer_bytes) + fields
+    header = wire.field_header(1, len(fields) + message_bytes + trailer_bytes) + fields
+    return header, len(header) + message_bytes + trailer_bytes
 
 
-def sequenced(records: Sequence[bytes]) -> Sequence[wire.Proto]:
+def sequenced(joined: bytes) -> Sequence[wire.Proto]:
     """The SequencedMessages in stored records."""
-    parsed: Sequence[wire.Proto] = wire.lite.MessageResponse.FromString(b"".join(records)).messages
+    parsed: Sequence[wire.Proto] = wire.lite.MessageResponse.FromString(joined).messages
     return parsed
 
 
-def messages_response(records: list[bytes]) -> bytes:
-    """A SubscribeResponse."""
-    return b"".join([wire.field_header(3, sum(map(len, records))), *records])
+def messages_response(chunks: list[bytes]) -> bytes:
+    """A SubscribeResponse of stored records."""
+    return b"".join([wire.field_header(3, sum(map(len, chunks))), *chunks])

@@ -108,6 +108,7 @@ class Partition:
             self.published_quota_bytes += batch.size_bytes
             self.published_raw_bytes += raw_bytes
             self._index(stretch)
+            self._context.spill.add(records)
             # Readers that keep up get even a batch that is larger than the partition.
             self.wake_readers()
             self._evict()
@@ -176,7 +177,6 @@ class Partition:
         self._total_bytes += batch.size_bytes
         self._stretches[batch.first_offset] = stretch
         self.has_event_times |= bool(batch.key)
-        self._context.spill.add(batch)
 
     def _evict(self) -> None:
         """Drops the oldest messages while they are too old or too many, and waits for the next to age."""

@@ -7,10 +7,10 @@ that is ready, so that a failed write is never overtaken and a slow disk costs n
 from collections import deque
 from dataclasses import dataclass
 
-from pubsim.core import wire
+from pubsim.core import times, wire
 from pubsim.core.calls import Call, SessionOutlet
 from pubsim.core.deferred import attempt
-from pubsim.core.errors import Aborted, ApiError, Code, Unavailable, check_range, too_large, too_small
+from pubsim.core.errors import Aborted, ApiError, Code, InvalidArgument, Unavailable, check_range, too_large
 from pubsim.lite.capacity import MIB, Meter
 from pubsim.lite.client_library import ClientLibrary
 from pubsim.lite.context import Context
@@ -26,6 +26,7 @@ WRITE_BYTES = 4 * MIB
 PAUSE_AT_BYTES = 4 * MIB
 MAX_QUEUED_BYTES = 64 * MIB
 _MAX_SEQUENCE = 2**63 - 1 - MAX_MESSAGES
+_YEAR_1_NS, _YEAR_10000_NS = -62_135_596_800 * times.SECOND, 253_402_300_800 * times.SECOND
 
 _OPENED = wire.bytes_field(1, b"")
 _ALL_REPEATED = wire.lite.PublishResponse(
@@ -133,10 +134,10 @@ class PublishStream(Stream):
         records = request.messages.records
         check_range("message_count", len(records), 1, MAX_MESSAGES)
         if self._producer is not None:
-            if request.first_sequence < 0:
-                raise too_small("first_sequence_number", request.first_sequence, 0)
-            if request.first_sequence > _MAX_SEQUENCE:
-                raise too_large("first_sequence_number", request.first_sequence, _MAX_SEQUENCE)
+            check_range("first_sequence_number", request.first_sequence, 0, _MAX_SEQUENCE)
+        event_times_ns = request.messages.event_times_ns
+        if event_times_ns and not _YEAR_1_NS <= min(event_times_ns) <= max(event_times_ns) < _YEAR_10000_NS:
+            raise InvalidArgument("A message's event_time is outside the years 1 to 9999.")
         if request.size_bytes > MAX_BATCH_BYTES:
             size = sum(map(len, records))
             if self._from_python:

@@ -1,14 +1,13 @@
 """What a partition keeps in memory about a batch, so that sizes and times need no look at its records."""
 
-from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 
-from pubsim.core import times
+from pubsim.core import times, wire
 from pubsim.lite.messages import Messages, sequenced
 from pubsim.storage.batch import Batch
+from pubsim.storage.spill import joined_records, running_sums
 
 
 def describe_event_times(messages: Messages, publish_time_ns: int) -> str:
@@ -27,7 +26,7 @@ class Stretch:
     def __init__(self, batch: Batch, sizes: Sequence[int] = ()) -> None:
         """Without `sizes` they are read from the records when first needed, so that a restart reads none."""
         self.batch = batch
-        self._sums = _running_sums(sizes) if sizes else None
+        self._sums = running_sums(sizes) if sizes else None
         self.earliest_event_ns = self.latest_event_ns = batch.publish_time_ns
         if batch.key:
             self.earliest_event_ns, self.latest_event_ns = map(int, batch.key.split())
@@ -38,7 +37,7 @@ class Stretch:
     def sums(self) -> Sequence[int]:
         """`sums[i]` is the quota bytes of the batch's first i messages."""
         if self._sums is None:
-            self._sums = _running_sums([item.size_bytes for item in sequenced(self.batch.records)])
+            self._sums = running_sums([item.size_bytes for item in self._read(0, len(self.batch.records))])
         return self._sums
 
     def index_of(self, offset: int) -> int:
@@ -57,14 +56,11 @@ class Stretch:
             times.nanoseconds(item.message.event_time)
             if item.message.HasField("event_time")
             else self.batch.publish_time_ns
-            for item in sequenced(self.batch.records[start:end])
+            for item in self._read(start, end)
         ]
 
-
-def _running_sums(sizes: Sequence[int]) -> Sequence[int]:
-    if sizes.count(sizes[0]) == len(sizes):
-        return range(0, sizes[0] * len(sizes) + 1, sizes[0])
-    return array("I", accumulate(sizes, initial=0))
+    def _read(self, start: int, end: int) -> Sequence[wire.Proto]:
+        return sequenced(joined_records(self.batch, start, end))
 
 
 @dataclass(slots=True)
@@ -93,8 +89,5 @@ class Portion:
             self.end_offset = stretch.batch.first_offset + end
         return end == whole
 
-    def records(self) -> list[bytes]:
-        records: list[bytes] = []
-        for batch, start, end in self.pieces:
-            records += batch.records[start:end]
-        return records
+    def chunks(self) -> list[bytes]:
+        return [joined_records(*piece) for piece in self.pieces]

@@ -95,7 +95,7 @@ class SubscribeStream(Stream):
         self.position = portion.end_offset
         self._message_tokens -= portion.count
         self._byte_tokens -= portion.quota_bytes
-        response = messages_response(portion.records())
+        response = messages_response(portion.chunks())
         self._subscription.sent[self._partition.number].add(portion, len(response))
         self.outlet.send(response)
 

@@ -9,6 +9,7 @@ MUTABLE_FIELDS = ("partition_config", "retention_config", "reservation_config")
 MAX_PARTITIONS = 4096
 MAX_PARTITION_BYTES = 10 << 40
 _MIB_PER_SCALE = 4
+_MAX_DURATION_SECONDS = 315_576_000_000
 
 
 def capacity_mib_per_second(config: wire.Proto) -> tuple[int, int]:
@@ -33,8 +34,15 @@ def prepare_topic(settings: Settings, config: wire.Proto, current_bytes: int = M
             f"{least_bytes} and {MAX_PARTITION_BYTES}. "
             "--lite-min-storage lowers the minimum."
         )
-    if retention.HasField("period") and times.nanoseconds(retention.period) <= 0:
-        raise InvalidArgument("retention_config.period must be positive, or unset for no limit on age.")
+    if retention.HasField("period") and not _is_positive_duration(retention.period):
+        raise InvalidArgument(
+            "retention_config.period must be a valid positive duration, or unset for no limit on age."
+        )
+
+
+def _is_positive_duration(period: wire.Proto) -> bool:
+    in_range = 0 <= period.seconds <= _MAX_DURATION_SECONDS and 0 <= period.nanos < times.SECOND
+    return bool(in_range and times.nanoseconds(period))
 
 
 def _prepare_reservation(config: wire.Proto) -> None:
