@@ -46,13 +46,26 @@ def _health_handlers() -> dict[str, Any]:
     }
 
 
+class _Symbols:
+    """The pool, able to find a method or a field too: protobuf's own lookup knows only their owners."""
+
+    def FindFileContainingSymbol(self, symbol: str) -> Any:
+        try:
+            return wire.POOL.FindFileContainingSymbol(symbol)
+        except KeyError:
+            return wire.POOL.FindFileContainingSymbol(symbol.rpartition(".")[0])
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(wire.POOL, name)
+
+
 def _reflection_handler() -> Any:
     for module in (health_pb2, reflection_pb2):
         wire.POOL.AddSerializedFile(module.DESCRIPTOR.serialized_pb)
     for service in _SERVICES:
         wire.POOL.Add(_service_file(service, [method for method in METHODS if method.service == service]))
     names = [*_SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME]
-    servicer: Any = reflection.aio.ReflectionServicer(names, wire.POOL)  # type: ignore[attr-defined]
+    servicer: Any = reflection.aio.ReflectionServicer(names, _Symbols())  # type: ignore[attr-defined]
     return grpc.stream_stream_rpc_method_handler(
         servicer.ServerReflectionInfo,
         reflection_pb2.ServerReflectionRequest.FromString,

@@ -53,13 +53,17 @@ class _Refusal(Exception):
         return self
 
 
-def load_json(text: bytes) -> Any:
-    """An empty text is an empty object."""
-    # Parsed, each value takes many times its room in the text.
+def check_value_count(text: bytes) -> None:
+    """Parsed, each value takes many times its room in the text."""
     if len(text) > MAX_VALUES and _count_values(text) > MAX_VALUES:
         outside_strings, strings = _STRING.subn(b"", text, count=2 * MAX_VALUES)
         if strings == 2 * MAX_VALUES or _count_values(outside_strings) > MAX_VALUES:
             raise InvalidArgument(f"{INVALID_JSON} It holds more than {MAX_VALUES} values.")
+
+
+def load_json(text: bytes) -> Any:
+    """An empty text is an empty object."""
+    check_value_count(text)
     try:
         return json.loads(text) if text and not text.isspace() else {}
     except RecursionError:

@@ -26,7 +26,7 @@ from pubsim.server.web_loader import WebLoader
 from pubsim.storage.journal import Journal
 
 _GRACE_SECONDS = 0.25
-_GC_THRESHOLDS = (50_000, 20, 100)
+_GC_THRESHOLDS = (20_000, 10, 10)
 
 
 async def serve(options: Options, listeners: list[socket.socket]) -> None:
@@ -46,7 +46,6 @@ async def serve(options: Options, listeners: list[socket.socket]) -> None:
         gc.enable()
         port.open()
         print(f"Server started, listening on {listeners[0].getsockname()[1]}", flush=True)
-        web.load_soon()
         await stopping.wait()
 
         port.close()

@@ -6,11 +6,12 @@ from collections.abc import Awaitable, Callable
 from pubsim.api.asgi import App, Event, Headers, Receive, Response, Scope, Send, error_response, read_body
 from pubsim.api.failures import as_api_error
 from pubsim.api.google_hosts import check_emulated
+from pubsim.api.json_reader import check_value_count
 from pubsim.api.origins import Guard, preflight_headers
 from pubsim.api.rest import RestApi
 from pubsim.control.probes import PROBES
 
-MAX_CONTROL_BODY_BYTES = 1 << 20
+MAX_CONTROL_BODY_BYTES = 10 << 20
 
 _BODY_HEADERS = (b"content-type", b"content-encoding", b"content-length", b"transfer-encoding")
 
@@ -46,6 +47,7 @@ class Web:
     async def _call_control(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
         """FastAPI sees every body as plain JSON: `curl -d` calls it a form."""
         body = await read_body(headers, receive, MAX_CONTROL_BODY_BYTES, MAX_CONTROL_BODY_BYTES)
+        check_value_count(body)
         scope["headers"] = [header for header in scope["headers"] if header[0] not in _BODY_HEADERS]
         scope["headers"].append((b"content-type", b"application/json"))
         unread: list[Event] = [{"type": "http.request", "body": body, "more_body": False}]

@@ -1,4 +1,7 @@
-"""Loads the HTTP side in a thread, since FastAPI alone takes longer to import than all the rest to start."""
+"""Loads uvicorn at the first HTTP connection and FastAPI at the first control call, in a thread.
+
+FastAPI alone takes longer to import than all the rest to start, and adds half again to the memory.
+"""
 
 import asyncio
 import ipaddress
@@ -19,25 +22,21 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_HEAD_START_SECONDS = 0.1
 _SWITCH_INTERVAL_SECONDS = 0.0001
 
 
 class _Background(Generic[T]):
-    """A value that is made once, on the loading thread."""
+    """A value that is made on first use, off the event loop."""
 
     def __init__(self, runtime: Runtime, make: Callable[[], T]) -> None:
         self._runtime = runtime
         self._make = make
         self._result: Eventually[T] | None = None
 
-    def start(self) -> Eventually[T]:
-        if self._result is None:
-            self._result = self._runtime.offload("imports", self._make_politely)
-        return self._result
-
     async def get(self) -> T:
-        return await settled(self.start())
+        if self._result is None:
+            self._result = self._runtime.offload("web", self._make_politely)
+        return await settled(self._result)
 
     def _make_politely(self) -> T:
         # By default the event loop would wait 5 ms for the interpreter after each system call.
@@ -60,14 +59,6 @@ class WebLoader:
         self._http = _Background(site.cloud.runtime, self._load_http)
         self._control = _Background(site.cloud.runtime, self._load_control)
         self.protocol_factory = self._http.get
-
-    def load_soon(self) -> None:
-        """Gives the first calls a head start, then loads what no request has asked for yet."""
-        asyncio.get_running_loop().call_later(_HEAD_START_SECONDS, self._load_all)
-
-    def _load_all(self) -> None:
-        self._http.start()
-        self._control.start()
 
     def _load_http(self) -> Callable[[], asyncio.Protocol]:
         from pubsim.api.http_protocol import protocol_factory

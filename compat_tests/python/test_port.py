@@ -1,0 +1,138 @@
+"""The one port: TLS, CONNECT, and connections that misbehave."""
+
+import contextlib
+import json
+import socket
+import ssl
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+from types import SimpleNamespace
+
+import grpc
+import pytest
+from cryptography import x509
+
+from compat_tests.python.raw import connect, read_response, send
+from compat_tests.python.support import eventually
+
+LITE_HOST = "us-central1-pubsublite.googleapis.com"
+CHECK = "/grpc.health.v1.Health/Check"
+SERVING = b"\x08\x01"
+
+
+@pytest.fixture
+def ca(server):
+    return server.request("GET", "/_pubsim/v1/ca")
+
+
+def is_closed(connection):
+    with contextlib.suppress(ConnectionError):
+        while connection.recv(65536):
+            pass
+    return True
+
+
+def test_both_loopbacks(server):
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("this machine has no ::1")
+    port = server.host_port.rpartition(":")[2]
+    for host in ("127.0.0.1", "[::1]"):
+        assert send(SimpleNamespace(host_port=f"{host}:{port}"), "GET", "/").body == b"Ok\n"
+
+
+def test_grpc_over_tls(server, ca):
+    with grpc.secure_channel(server.host_port, grpc.ssl_channel_credentials(ca.encode())) as channel:
+        assert channel.unary_unary(CHECK)(b"", timeout=30) == SERVING
+
+
+def test_grpc_through_connect(server, ca):
+    proxy = [("grpc.http_proxy", server.url)]
+    with grpc.secure_channel(LITE_HOST, grpc.ssl_channel_credentials(ca.encode()), proxy) as channel:
+        assert channel.unary_unary(CHECK)(b"", timeout=30) == SERVING
+
+
+def test_rest_through_connect_sent_byte_by_byte(server, ca):
+    context = ssl.create_default_context(cadata=ca)
+    context.verify_flags |= ssl.VERIFY_X509_STRICT
+    context.set_alpn_protocols(["h2", "http/1.1"])
+    with connect(server) as connection:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for byte in f"CONNECT {LITE_HOST}:443 HTTP/1.0\r\n\r\n".encode():
+            connection.sendall(bytes([byte]))
+        assert connection.recv(100).startswith(b"HTTP/1.1 200")
+        with context.wrap_socket(connection, server_hostname=LITE_HOST) as tunnel:
+            tunnel.sendall(f"GET /v1/projects/shop HTTP/1.1\r\nHost: {LITE_HOST}\r\n\r\n".encode())
+            assert tunnel.selected_alpn_protocol() == "http/1.1"
+            assert json.loads(read_response(tunnel).body)["projectNumber"].isdigit()
+
+
+def test_it_forwards_nothing(server):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        target = f"127.0.0.1:{other.getsockname()[1]}"
+        assert send(server, "CONNECT", target).status == 403
+        assert send(server, "GET", f"http://{target}/").status == 403
+        other.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            other.accept()
+    assert send(server, "GET", "http://pubsub.googleapis.com/v1/projects/none/topics").body == b"{}"
+
+
+def test_a_client_that_refuses_the_certificate_is_explained(server):
+    with connect(server) as connection, pytest.raises(ssl.SSLCertVerificationError):
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_socket(connection, server_hostname="localhost")
+    eventually(lambda: "does not trust pubsim's certificate" in server.logs())
+
+
+def test_servers_share_one_constrained_ca(own_server, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    with ThreadPoolExecutor() as pool:
+        [pem] = set(pool.map(lambda one: one.request("GET", "/_pubsim/v1/ca"), [own_server(), own_server()]))
+    [folder] = (tmp_path / "pubsim").iterdir()
+    assert (folder / "ca.pem").read_text() == pem
+    assert {key.stat().st_mode & 0o777 for key in folder.glob("*.key")} == {0o600}
+    extensions = x509.load_pem_x509_certificate(pem.encode()).extensions
+    permitted = extensions.get_extension_for_class(x509.NameConstraints).value.permitted_subtrees
+    assert [name.value for name in permitted] == ["googleapis.com", "localhost"]
+
+
+def test_any_first_bytes_end_in_an_answer_or_a_close(server):
+    random = Random(1)
+    starts = [b"", b"\x16\x03\x01", b"C", b"CONNECT ", b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"GET /", b"GET "]
+    for _ in range(150):
+        with connect(server) as connection, contextlib.suppress(ConnectionError):
+            noise = random.randbytes(random.randrange(40))
+            connection.sendall(random.choice(starts) + noise + random.choice([b"", b" HTTP/1.1\r\n\r\n"]))
+            connection.shutdown(socket.SHUT_WR)
+            assert is_closed(connection)
+    assert send(server, "GET", "/").status == 200
+    assert "Traceback" not in server.logs()
+
+
+def test_endless_headers_are_refused(server):
+    with connect(server) as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\nX: ".ljust((64 << 10) + 1, b"x"))
+        assert read_response(connection).status == 400
+
+
+def test_stalled_connections_are_dropped():
+    program = (
+        "from pubsim.api import http_protocol, port; from pubsim.cli.serve import serve;"
+        "port.OPENING_SECONDS = http_protocol.REQUEST_SECONDS = 0.5; serve(['--port=0', '--exit-with-stdin'])"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
+        server = SimpleNamespace(host_port=f"127.0.0.1:{int(process.stdout.readline().split()[-1])}")
+        body = b"PUT /v1/projects/p/topics/abc HTTP/1.1\r\nContent-Length: 9\r\n\r\n{"
+        beginnings = [b"", b"PRI", b"CONNECT a", b"\x16\x03", b"GET / HTTP/1.1\r\n", body]
+        connections = [connect(server) for _ in beginnings]
+        for connection, beginning in zip(connections, beginnings, strict=True):
+            connection.sendall(beginning)
+        for connection in connections:
+            with connection:
+                assert is_closed(connection)
+    assert process.returncode == 0
