@@ -56,8 +56,10 @@ class Alerts:
             raise AlreadyExists(f"There is already an alert policy named {policy.name!r}.")
         if len(self._watches) >= MAX_POLICIES:
             raise ResourceExhausted(f"There can be at most {MAX_POLICIES} alert policies.")
-        self._watches[policy.name] = Watch(self._cloud, policy, self._report)
-        self._sample()
+        watch = self._watches[policy.name] = Watch(self._cloud, policy, self._report)
+        changes = watch.sample(self._clock.now_ns())
+        if self._timer is None:
+            self._schedule(changes)
 
     def remove(self, name: str) -> None:
         if name not in self._watches:

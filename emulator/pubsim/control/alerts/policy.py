@@ -10,7 +10,8 @@ from pubsim.control.metrics import SPELLINGS
 from pubsim.control.metrics.definition import Kind
 from pubsim.core.errors import excerpt
 
-_MAX_SECONDS = 366 * 24 * 3600
+_MAX_WINDOW_SECONDS = 24 * 3600
+_MAX_SECONDS = 366 * _MAX_WINDOW_SECONDS
 
 
 class AlertPolicy(Body):
@@ -39,7 +40,9 @@ class AlertPolicy(Body):
     window_seconds: Annotated[
         float | None,
         Field(
-            gt=0, le=_MAX_SECONDS, description="A count is compared by its growth in this time: 60 if unset."
+            gt=0,
+            le=_MAX_WINDOW_SECONDS,
+            description="A count is compared by its growth in this time: 60 if unset.",
         ),
     ] = None
 

@@ -80,7 +80,8 @@ def estimate(cloud: Cloud, prices: Prices, project: str | None, period_seconds: 
             "and delivery are free.",
             "What Pub/Sub retains now, it retains all month. A backlog is billed, whole, once its oldest "
             "message is a day old.",
-            "Lite's present capacity and storage stay provisioned all month, whether used or not.",
+            "Lite's present capacity and storage stay provisioned all month, whether used or not. "
+            "A reservation counts at its peak of the last 24 hours.",
             "The comparison gives Lite just enough capacity for the average billed traffic, with "
             f"{_PARTITION_GIB} GiB a partition. Peaks need more.",
             "Network transfer, taxes and the destinations' own charges are left out.",
@@ -170,9 +171,7 @@ def _storage(scope: str, gib: float, prices: LitePrices) -> Line:
 
 def _lite_bill(cloud: Cloud, project: str | None, prices: LitePrices) -> Bill:
     number = project_number(project) if project else None
-    reserved = sum(
-        found.config.throughput_capacity for found in cloud.lite.reservations.registry.in_project(number)
-    )
+    reserved = sum(found.peak_capacity() for found in cloud.lite.reservations.registry.in_project(number))
     own_units, gib = 0.0, {"ZONAL": 0.0, "REGIONAL": 0.0}
     for topic in cloud.lite.topics.registry.in_project(number):
         scope = "ZONAL" if topic.zonal else "REGIONAL"

@@ -39,7 +39,7 @@ def exposition(cloud: Cloud) -> Iterator[bytes]:
         samples = (
             sample for subject in subjects[metric.subjects] for sample in _samples(metric, subject, cloud)
         )
-        family = prometheus_client.Metric(metric.prometheus_name, metric.description, _type_of(metric))
+        family = prometheus_client.Metric(metric.prometheus_name, metric.description, family_type(metric))
         skipped = 0
         while piece := list(itertools.islice(samples, _SAMPLES_PER_PIECE)):
             family.samples = piece
@@ -49,7 +49,7 @@ def exposition(cloud: Cloud) -> Iterator[bytes]:
         yield b""
 
 
-def _type_of(metric: Metric) -> str:
+def family_type(metric: Metric) -> str:
     """Prometheus wants `_total` on a counter and no `_count` on a gauge. Untyped keeps Google's names."""
     if metric.kind is Kind.DISTRIBUTION:
         return "histogram"

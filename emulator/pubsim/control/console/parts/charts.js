@@ -48,7 +48,8 @@ function options(series, format, onCursor) {
     axes: [
       {
         ...AXIS,
-        size: 26,
+        size: 30,
+        gap: 9,
         space: 80,
         grid: { show: false },
         values: (_, ticks) => ticks.map((tick) => timeOfDay(tick * 1000)),

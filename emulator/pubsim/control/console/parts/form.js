@@ -16,8 +16,9 @@ function Field({ field: { label, hint, options, suggestions, value, half, when, 
     input = html`<textarea ...${common} defaultValue=${value} spellcheck=${false} />`;
   } else {
     const list = suggestions && `${id}-list`;
+    const choices = suggestions?.map((text) => html`<option value=${text} />`);
     input = html`<input step="any" ...${common} defaultValue=${value} list=${list} autocomplete="off" />
-      ${list && html`<datalist id=${list}>${suggestions.map((text) => html`<option value=${text} />`)}</datalist>`}`;
+      ${list && html`<datalist id=${list}>${choices}</datalist>`}`;
   }
   return html`<div class="field ${half ? "half" : ""} ${attributes.type === "checkbox" ? "tick" : ""}">
     <label for=${id}>${label}</label>

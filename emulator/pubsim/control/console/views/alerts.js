@@ -19,7 +19,7 @@ const INCIDENT_COLUMNS = [
   ["Policy", (row) => html`${row.policy}<small class="optional">${row.summary}</small>`, "name"],
   ["Resource", (row) => html`<${ResourceLink} name=${row.resource} />`],
   ["Value", (row) => count(row.value), "number optional"],
-  ["Opened", (row) => dateTime(row.openTime), "time"],
+  ["Opened", (row) => dateTime(row.openTime), "time optional"],
   ["Closed", (row) => (row.closeTime ? dateTime(row.closeTime) : "–"), "time optional"],
 ];
 
@@ -73,5 +73,7 @@ export function Alerts() {
     <${Card} title="Incidents">
       <${Table} columns=${INCIDENT_COLUMNS} rows=${incidents.data.incidents} keyOf=${keyOf} empty=${quiet} />
     <//>
-    <${Card} title="Policies"><${Table} columns=${POLICY_COLUMNS} rows=${policies.data.policies} empty=${noPolicy} /><//>`;
+    <${Card} title="Policies">
+      <${Table} columns=${POLICY_COLUMNS} rows=${policies.data.policies} empty=${noPolicy} />
+    <//>`;
 }

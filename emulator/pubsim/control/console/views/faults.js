@@ -133,16 +133,18 @@ function Clock() {
   const { data } = useLive(control("clock"), { everyMs: 1000 });
   if (!data) return null;
   const move = (verb, body) => change("POST", control("clock", `:${verb}`), body);
+  const advance = (body) => move("advance", body);
+  const hint = html`<span class="muted">Deadlines, backoffs and retention run on it</span>`;
   const fields = [{ name: "seconds", label: "Seconds", type: "number", required: true }];
-  return html`<${Card} title="Clock" tools=${html`<span class="muted">Deadlines, backoffs and retention run on it</span>`}>
+  return html`<${Card} title="Clock" tools=${hint}>
     <div class="toolbar">
       <p class="now"><time>${dateTime(data.now)}</time> <${ClockState} clock=${data} /></p>
       <div class="actions">
         ${JUMPS_SECONDS.map(
           (seconds) =>
-            html`<button onClick=${reporting(() => move("advance", { seconds }))}>+${duration(seconds)}</button>`,
+            html`<button onClick=${reporting(() => advance({ seconds }))}>+${duration(seconds)}</button>`,
         )}
-        <${Action} label="Advance…" title="Advance the clock" submit="Advance" fields=${fields} run=${(body) => move("advance", body)} />
+        <${Action} label="Advance…" title="Advance the clock" submit="Advance" fields=${fields} run=${advance} />
         <button onClick=${reporting(() => move(data.frozen ? "resume" : "freeze"))}>
           ${data.frozen ? "Resume" : "Freeze"}
         </button>

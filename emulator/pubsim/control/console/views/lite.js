@@ -27,7 +27,7 @@ const TOPIC_COLUMNS = [
 const RESERVATION_COLUMNS = [
   ["Reservation", (row) => html`${idOf(row.name)}${where(row.name)}`, "name"],
   ["Use", (row) => html`<${Use} share=${row.utilization} label="Use of ${idOf(row.name)}" />`, "time"],
-  ["Units", (row) => count(row.capacityUnits), "number"],
+  ["Units", (row) => count(row.capacityUnits), "number optional"],
   ["Topics", (row) => count(row.topics.length), "number optional"],
   ["", (row) => html`<${Delete} name=${row.name} kind="quiet">No topic may be using it.<//>`, "end"],
 ];

@@ -12,7 +12,7 @@ const COLUMNS = [
   ["Topics", (row) => count(row.topics), "number"],
   ["Subscriptions", (row) => count(row.subscriptions), "number"],
   ["Backlog", (row) => html`<${Backlog} subscription=${row} />`, "number"],
-  ["Oldest", (row) => (row.backlog ? duration(row.oldestAgeSeconds) : "–"), "number"],
+  ["Oldest", (row) => (row.backlog ? duration(row.oldestAgeSeconds) : "–"), "number optional"],
 ];
 
 const Welcome = () =>
@@ -42,7 +42,9 @@ function Projects({ overview: { projects, faults, openIncidents } }) {
   );
   return html`<${Stats} items=${stats} />
     <${Busiest} key=${project} project=${project} />
-    <${Card} title="Projects"><${Table} columns=${COLUMNS} rows=${projects} keyOf=${(row) => row.project} /><//>`;
+    <${Card} title="Projects">
+      <${Table} columns=${COLUMNS} rows=${projects} keyOf=${(row) => row.project} />
+    <//>`;
 }
 
 export function Overview({ overview: { data, error } }) {

@@ -58,7 +58,7 @@ const PUSH_COLUMNS = [
       html`<${Badge} tone=${ACK_STATUSES.includes(row.status) ? "good" : "bad"}>${row.status ?? "No answer"}<//>`,
   ],
   ["Error", (row) => row.error ?? "–", "optional"],
-  ["Took", (row) => `${count(Math.round(row.latencyMs))} ms`, "number"],
+  ["Took", (row) => `${count(Math.round(row.latencyMs))} ms`, "number optional"],
 ];
 
 function Messages({ name, query }) {
@@ -72,13 +72,14 @@ function Messages({ name, query }) {
     : html`<${Empty} icon="check" title="No backlog">
         Messages published to its topic wait here until they are acknowledged. Looking leases nothing.
       <//>`;
+  const keyOf = (row) => row.messageId;
   return html`<${Card} title="Messages" tools=${tools}>
     <div class="toolbar">
       <${Choices} label="State" field="state" options=${STATES} query=${query} clears=${{ page: "" }} />
     </div>
     ${
       data
-        ? html`<${Table} columns=${MESSAGE_COLUMNS} rows=${data.messages} keyOf=${(row) => row.messageId} empty=${empty} />`
+        ? html`<${Table} columns=${MESSAGE_COLUMNS} rows=${data.messages} keyOf=${keyOf} empty=${empty} />`
         : html`<${Pending} error=${error} />`
     }
     ${
