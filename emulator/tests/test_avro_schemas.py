@@ -174,6 +174,13 @@ def test_json_decodes_to_the_values_that_binary_would(api):
     }
 
 
+def test_json_becomes_binary_with_its_union_branch_kept(api):
+    schema = create(api, avro([record("Sale", id="int"), record("Refund", id="int")]))
+    settings = wire.pubsub.SchemaSettings(schema=schema.name, encoding="JSON")
+    message = wire.pubsub.PubsubMessage(data=b'{"Refund": {"id": 3}}')
+    assert api.cloud.pubsub.schemas.avro_binary(settings, message) == long(1) + long(3)
+
+
 def test_a_value_outside_its_logical_type_fails_only_that_export(api):
     with pytest.raises(InvalidArgument, match="logical type"):
         decoded(api, avro({"type": "long", "logicalType": "timestamp-millis"}), long(2**62), "BINARY")

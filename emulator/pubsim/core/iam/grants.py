@@ -179,7 +179,7 @@ class Grants:
 
 
 def _is_supported(role: str, resource: str) -> bool:
-    if _is_project(resource):
+    if is_project(resource):
         # Other products' roles are welcome on a project, and grant nothing here.
         of_another_product = _PREDEFINED_ROLE.fullmatch(role) and not role.startswith("roles/pubsub")
         return role in roles.PREDEFINED or bool(of_another_product)
@@ -193,12 +193,12 @@ def _is_permission(permission: str) -> bool:
     return bool(_PERMISSION.fullmatch(permission))
 
 
-def _is_project(resource: str) -> bool:
+def is_project(resource: str) -> bool:
     return resource.count("/") == 1
 
 
 def _policy_key(resource: str) -> str:
-    return _by_number(resource) if _is_project(resource) else resource
+    return _by_number(resource) if is_project(resource) else resource
 
 
 def _by_number(name: str) -> str:

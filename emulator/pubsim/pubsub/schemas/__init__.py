@@ -1,9 +1,10 @@
 """The calls on schemas, and their hold on what a topic accepts."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from pubsim.core import wire
 from pubsim.core.deferred import Eventually, then
@@ -24,6 +25,8 @@ from pubsim.core.runtime import Runtime
 from pubsim.pubsub.lanes import Lanes
 from pubsim.pubsub.schemas.definition import Mismatch
 from pubsim.pubsub.schemas.revision import (
+    AVRO,
+    ENCODING_ATTRIBUTE,
     ENCODINGS,
     JSON,
     REVISION_ATTRIBUTE,
@@ -190,15 +193,13 @@ class Schemas:
 
     def decode(self, settings: wire.Proto, message: wire.Proto) -> object:
         """A stored PubsubMessage's data as Python values, for exports. Raises ApiError."""
-        revision = self._for_export(settings, message.attributes.get(REVISION_ATTRIBUTE, ""))
-        # The topic's encoding may have changed since, or it may have had no schema then.
-        encoding = message.attributes.get("googclient_schemaencoding", ENCODINGS[settings.encoding])
-        is_json, definition = encoding == ENCODINGS[JSON], revision.definition
-        try:
-            (definition.check_json if is_json else definition.check_binary)(message.data)
-            return definition.decode(message.data, is_json)
-        except Mismatch as mismatch:
-            raise InvalidArgument(f"The message does not fit the topic's schema: {mismatch}.") from None
+        return self._convert(settings, message, lambda definition: definition.decode)
+
+    def avro_binary(self, settings: wire.Proto, message: wire.Proto) -> bytes:
+        """Like `decode`, but gives Avro's binary encoding, which keeps each union's branch."""
+        if self._for_export(settings, "").config.type != AVRO:
+            raise FailedPrecondition("The topic's schema is not an Avro schema.")
+        return bytes(self._convert(settings, message, lambda definition: definition.to_binary))
 
     def reset(self, project: str | None) -> None:
         for schema in self.registry.in_project(project):
@@ -226,6 +227,17 @@ class Schemas:
         schema = self.registry.find(settings.schema)
         named = (revision for revision in (schema.revisions if schema else ()) if revision.id == revision_id)
         return next(named, None) or self._in_range(settings)[0]
+
+    def _convert(self, settings: wire.Proto, message: wire.Proto, converter: Callable[[Any], Any]) -> Any:
+        definition = self._for_export(settings, message.attributes.get(REVISION_ATTRIBUTE, "")).definition
+        # The topic's encoding may have changed since, or it may have had no schema then.
+        encoding = message.attributes.get(ENCODING_ATTRIBUTE) or ENCODINGS.get(settings.encoding)
+        is_json = encoding == ENCODINGS[JSON]
+        try:
+            (definition.check_json if is_json else definition.check_binary)(message.data)
+            return converter(definition)(message.data, is_json)
+        except Mismatch as mismatch:
+            raise InvalidArgument(f"The message does not fit the topic's schema: {mismatch}.") from None
 
     def _compile(self, given: wire.Proto) -> Eventually[Revision]:
         return self._lanes.run(object(), lambda _: Revision.compile(given))

@@ -48,16 +48,24 @@ class AvroDefinition:
     def decode(self, data: bytes, is_json: bool) -> object:
         import fastavro
 
-        stream = io.BytesIO(data)
+        # The way through binary gives logical types their Python values.
+        stream = io.BytesIO(self.to_binary(data, is_json))
         try:
-            if is_json:
-                # The way through binary gives logical types their Python values.
-                stream = io.BytesIO()
-                fastavro.schemaless_writer(stream, self.parsed, self._from_json(data))
-                stream.seek(0)
             return fastavro.schemaless_reader(stream, self.parsed, None)
         except (ValueError, ArithmeticError, OSError) as error:
             raise Mismatch(f"a value does not suit its logical type: {error}") from None
+
+    def to_binary(self, data: bytes, is_json: bool) -> bytes:
+        if not is_json:
+            return data
+        import fastavro
+
+        stream = io.BytesIO()
+        try:
+            fastavro.schemaless_writer(stream, self.parsed, self._from_json(data))
+        except (ValueError, ArithmeticError) as error:
+            raise Mismatch(str(error)) from None
+        return stream.getvalue()
 
     def check_follows(self, earlier: Self) -> None:
         _check_reads(self._root, earlier._root, "the new revision")

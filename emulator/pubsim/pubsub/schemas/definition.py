@@ -42,7 +42,8 @@ def too_deep() -> Mismatch:
 
 
 def unexpected(value: object, expected: str) -> Mismatch:
-    shown = {dict: "an object", list: "an array"}.get(type(value)) or excerpt(json.dumps(value), 60)
+    containers: dict[type, str] = {dict: "an object", list: "an array"}
+    shown = containers.get(type(value)) or excerpt(json.dumps(value), 60)
     return Mismatch(f"expected {expected}, but found {shown}")
 
 

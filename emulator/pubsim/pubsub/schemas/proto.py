@@ -42,7 +42,7 @@ class ProtoDefinition:
         if len(data) // 2 * self._largest_bytes > MAX_PARSED_BYTES:
             _check_size_in_memory(self._root, data)
         try:
-            message = self._parse(data)
+            message: wire.Proto = self._parse(data)
         except (DecodeError, UnicodeDecodeError):
             raise Mismatch(f"it is not a {self._root.name} in the binary encoding") from None
         if self._has_required and not message.IsInitialized():

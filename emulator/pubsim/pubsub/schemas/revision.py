@@ -14,6 +14,7 @@ MAX_DEFINITION_BYTES = 300 * 1024
 PROTOCOL_BUFFER, AVRO = 1, 2
 JSON, BINARY = 1, 2
 ENCODINGS = {JSON: "JSON", BINARY: "BINARY"}
+ENCODING_ATTRIBUTE = "googclient_schemaencoding"
 REVISION_ATTRIBUTE = "googclient_schemarevisionid"
 
 
@@ -139,7 +140,7 @@ def validated(revisions: Sequence[Revision], encoding: int, records: Sequence[by
 def _attributes(revision: Revision, encoding: int) -> bytes:
     attributes = {
         "googclient_schemaname": revision.config.name,
-        "googclient_schemaencoding": ENCODINGS[encoding],
+        ENCODING_ATTRIBUTE: ENCODINGS[encoding],
         REVISION_ATTRIBUTE: revision.id,
     }
     return with_attributes([b""], attributes)[0]
