@@ -22,7 +22,7 @@ _ONCE_EACH = (("YYYY", "YY"), ("MM",), ("DD",), ("hh",), ("mm",), ("ss",))
 _AT_MOST_ONCE = (("T",), ("Z", "+00:00"))
 
 
-def prepare_export(context: Context, config: wire.Proto, topic_config: wire.Proto) -> None:
+def prepare_export(context: Context, config: wire.Proto) -> None:
     """Checks the one export config that a Subscription has, and fills in its defaults."""
     (kind,) = delivery_kinds(config)
     export = getattr(config, kind)

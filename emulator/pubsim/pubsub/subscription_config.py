@@ -50,7 +50,7 @@ def prepare_subscription(context: Context, config: wire.Proto, topic: Topic) -> 
     _prepare_dead_letters(config)
     if config.HasField("retry_policy"):
         _prepare_retries(config.retry_policy)
-    _prepare_delivery_kind(context, config, topic)
+    _prepare_delivery_kind(context, config)
 
 
 def mirror_topic_retention(config: wire.Proto, topic: Topic) -> None:
@@ -117,7 +117,7 @@ def _prepare_retries(policy: wire.Proto) -> None:
         )
 
 
-def _prepare_delivery_kind(context: Context, config: wire.Proto, topic: Topic) -> None:
+def _prepare_delivery_kind(context: Context, config: wire.Proto) -> None:
     for field in EXPORT_FIELDS:
         if not getattr(config, field).ByteSize():
             config.ClearField(field)
@@ -134,4 +134,4 @@ def _prepare_delivery_kind(context: Context, config: wire.Proto, topic: Topic) -
     config.push_config.SetInParent()
     prepare_push(context.runtime.settings, config.push_config)
     if kinds and kinds[0] in EXPORT_FIELDS:
-        prepare_export(context, config, topic.config)
+        prepare_export(context, config)
