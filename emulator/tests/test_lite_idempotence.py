@@ -103,6 +103,18 @@ def test_python_batch_that_may_be_new_is_stored(python, earlier, pause):
     assert python.stored() == [*earlier, "x"]
 
 
+@pytest.mark.parametrize(("next_sequence", "expected"), [(1, "xy"), (2, "xxy")])
+def test_next_sequence_number_settles_whether_a_python_batch_was_a_resend(python, next_sequence, expected):
+    first = python.connect()
+    send(first, "x")
+    first.cancel()
+    second = python.connect()
+    send(second, "x")
+    send(second, "y", sequence=next_sequence)
+    assert ranges(second)[-1] == [(next_sequence, 0, 1)]
+    assert python.stored() == list(expected)
+
+
 def test_python_publisher_that_counts_from_zero_again_loses_nothing(python):
     for contents in ("abc", "def"):
         publisher = python.connect()

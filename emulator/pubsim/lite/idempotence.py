@@ -2,8 +2,9 @@
 
 Sequence numbers decide, except for Python's client, which numbers every resent batch 0 and counts
 from 0 again, under the same client ID, after a fatal error. Its batches are recognised by content,
-and only while the answer to the stored batch may have been lost. Where that leaves doubt, the
-batch is stored again: a duplicate is better than a loss.
+and only while the answer to the stored batch may have been lost. A batch from a client that is
+known to repeat itself is stored again, since a duplicate is better than a loss. One that was
+wrongly taken for a resend is stored as soon as the next sequence number shows it missing.
 """
 
 import hashlib
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pubsim.core import times, wire
+from pubsim.lite.messages import Messages
 from pubsim.storage.journal import Journal
 
 if TYPE_CHECKING:
@@ -49,33 +51,47 @@ class Producer:
         self._journal = journal
         self._key = key
         self._forgotten = False
-        self._resendable: list[Receipt] = []
+        self._resendable: list[Receipt] | None = None
+        self._doubtful: list[Messages] = []
 
     @property
     def next_sequence(self) -> int:
         return self.receipts[-1].first_sequence + self.receipts[-1].count if self.receipts else 0
 
-    def expect_resends(self) -> None:
+    def find_resent(self, first_sequence: int, messages: Messages, digest: bytes) -> Receipt | None:
         """A new stream begins with the batches that the client has no answer for, in order."""
-        repeats_itself = len({receipt.digest for receipt in self.receipts}) < len(self.receipts)
-        self._resendable = [
-            receipt
-            for receipt in self.receipts
-            if not receipt.answer_arrived and (receipt.answered_ns is None or not repeats_itself)
-        ]
-
-    def find_resent(self, first_sequence: int, digest: bytes) -> Receipt | None:
+        if self._resendable is None:
+            repeats_itself = len({receipt.digest for receipt in self.receipts}) < len(self.receipts)
+            self._resendable = [
+                receipt
+                for receipt in self.receipts
+                if not receipt.answer_arrived and (receipt.answered_ns is None or not repeats_itself)
+            ]
         while self._resendable:
             receipt = self._resendable.pop(0)
             if receipt.digest == digest and first_sequence in (0, receipt.first_sequence):
+                if receipt.answered_ns is not None:
+                    self._doubtful.append(messages)
                 return receipt
             # The client has gone past it, so it had the answer.
             receipt.answer_arrived = True
         return None
 
+    def shown_to_be_new(self, first_sequence: int) -> list[Messages]:
+        """The batches taken for resends that a gap before this true sequence number accounts for."""
+        mistaken: list[Messages] = []
+        if first_sequence:
+            gap = first_sequence - self.next_sequence
+            while self._doubtful and gap > 0:
+                mistaken.insert(0, self._doubtful.pop())
+                gap -= len(mistaken[0].records)
+            self._doubtful.clear()
+        return mistaken
+
     def stream_ended(self, now_ns: int, *, by_server: bool) -> None:
         """A status from the server follows every answer that was sent, so all of those arrived."""
-        self.stream = None
+        self.stream = self._resendable = None
+        self._doubtful.clear()
         for receipt in self.receipts:
             if receipt.answered_ns and (by_server or now_ns - receipt.answered_ns > TRANSIT_NS):
                 receipt.answer_arrived = True

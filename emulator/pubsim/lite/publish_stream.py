@@ -56,7 +56,6 @@ class PublishStream(Stream):
         self._queued_bytes = 0
         self._paused = False
         self._writing = self._pumping = False
-        self._new = True
         self._finishing = False
         self._final_error: ApiError | None = None
 
@@ -172,7 +171,7 @@ class PublishStream(Stream):
                 break
             self._queue.popleft()
             taken_bytes += weight
-            answers.append(self._accept(request, messages, first_offset + len(messages.records)))
+            answers.append(self._accept(request, messages, first_offset))
         self._queued_bytes -= taken_bytes
         if messages.records:
             self._store(messages, answers, first_offset)
@@ -180,28 +179,29 @@ class PublishStream(Stream):
             self._answer(answers)
         return bool(answers)
 
-    def _accept(self, request: PublishRequest, accepted: Messages, offset: int) -> _Answer:
-        """Adds what is new in the request to `accepted`, to be stored from `offset` on."""
-        producer, messages = self._producer, request.messages
+    def _accept(self, request: PublishRequest, accepted: Messages, first_offset: int) -> _Answer:
+        """Adds what is new in the request to `accepted`, which will be stored from `first_offset` on."""
+        producer, messages, sequence = self._producer, request.messages, request.first_sequence
         count, repeated, digest = len(messages.records), 0, b""
-        if producer is None:
-            accepted.extend(messages)
-            return _Answer(_response(offset, 0, count))
-        if self._from_python:
-            if self._new:
-                self._new = False
-                producer.expect_resends()
+        if producer is not None and self._from_python:
             digest = digest_of(messages.records)
-            earlier = producer.find_resent(request.first_sequence, digest)
+            earlier = producer.find_resent(sequence, messages, digest)
             if earlier is not None:
                 return _Answer(_response(earlier.first_offset, 0, count), earlier)
-        else:
-            repeated = max(0, producer.next_sequence - request.first_sequence)
+            for mistaken in producer.shown_to_be_new(sequence):
+                accepted.extend(mistaken)
+            sequence = sequence or producer.next_sequence
+        elif producer is not None:
+            repeated = max(0, producer.next_sequence - sequence)
             if repeated >= count:
                 return _Answer(_ALL_REPEATED)
+        offset = first_offset + len(accepted.records)
         accepted.extend(Messages.measured(messages.records[repeated:]) if repeated else messages)
-        producer.receipts.append(Receipt(request.first_sequence + repeated, count - repeated, offset, digest))
-        return _Answer(_response(offset, repeated, count), producer.receipts[-1])
+        answer = _Answer(_response(offset, repeated, count))
+        if producer is not None:
+            answer.receipt = Receipt(sequence + repeated, count - repeated, offset, digest)
+            producer.receipts.append(answer.receipt)
+        return answer
 
     def _store(self, messages: Messages, answers: list[_Answer], first_offset: int) -> None:
         producer = self._producer
