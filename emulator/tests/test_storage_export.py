@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from pubsim.core.deferred import Deferred
 from pubsim.core.errors import FailedPrecondition, InvalidArgument
 from tests.outbound_support import Exporting, read_avro, record
 from tests.support import texts
@@ -64,6 +65,20 @@ def test_file_closes_at_its_first_limit(api, limit, size, count, lines):
         api.publish(topic, *["x" * size] * count)
     assert [len(content.split(b"\n")) for content in contents(api)] == lines
     assert api.backlog(name) == 3 * count - sum(lines)
+
+
+def test_jump_during_a_write_counts_for_the_next_file(api):
+    topic, name = export(api, max_messages=1000)
+    inline, written = api.cloud.runtime.offload, Deferred()
+    api.cloud.runtime.offload = lambda lane, work: written
+    api.publish(topic, *["a"] * 1000)
+    api.publish(topic, "last")
+    api.advance(300)
+    assert api.backlog(name) == 1001
+    api.cloud.runtime.offload = inline
+    written.resolve({})
+    api.advance(0)
+    assert (contents(api), api.backlog(name)) == ([b"last"], 0)
 
 
 def test_avro_holds_the_data(api):

@@ -205,7 +205,7 @@ def test_unwritable_file_loses_nothing_and_heals(api):
 
 
 def test_names_stay_text(api):
-    name = "x' -- select"
+    name = "cafe\u0301' -- select"
     declare(api, **{name: "STRING"})
     api.publish(export(api, use_table_schema=True)[0], json.dumps({name: "'); DROP TABLE x"}))
     assert query(api, f'SELECT "{name}" FROM "{TABLE}"') == [("'); DROP TABLE x",)]

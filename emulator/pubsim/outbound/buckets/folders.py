@@ -33,7 +33,7 @@ class Folders:
         self.root = root.resolve()
 
     def exists(self, bucket: str) -> bool:
-        folder = self.root / bucket
+        folder = os.path.join(self.root, bucket)
         return is_bucket_name(bucket) and os.path.isdir(folder) and not os.path.islink(folder)
 
     def names(self) -> list[str]:
@@ -51,7 +51,7 @@ class Folders:
             self._path(bucket, start)
         except OSError:
             return
-        folder, pending = f"{self.root / bucket}/", [start]
+        folder, pending = os.path.join(self.root, bucket, ""), [start]
         while pending:
             name = pending.pop()
             # A file may go at any moment, and one that cannot be read is no object.
@@ -63,7 +63,7 @@ class Folders:
                     yield name, Version.of(status)
 
     def open(self, bucket: str, name: str) -> BufferedReader:
-        return self._path(bucket, name).open("rb")
+        return open(self._path(bucket, name), "rb")
 
     def is_being_written(self, bucket: str, name: str) -> bool | None:
         """None where the system does not tell: off Linux, and for another user's file."""
@@ -83,7 +83,7 @@ class Folders:
     def write(self, bucket: str, new_name: Callable[[], str], parts: Iterable[bytes], durable: bool) -> None:
         """The object appears whole or not at all, under a name that is not taken."""
         with as_refusal(f"cannot write to {self.root / bucket}"):
-            while (path := self._path(bucket, new_name())).exists():
+            while (path := Path(self._path(bucket, new_name()))).exists():
                 pass
             path.parent.mkdir(parents=True, exist_ok=True)
             unfinished = self._staging_folder(bucket) / f"{_UNFINISHED}{secrets.token_hex(8)}"
@@ -109,12 +109,15 @@ class Folders:
                 return self.root
         return folder
 
-    def _path(self, bucket: str, name: str) -> Path:
-        path = self.root.joinpath(bucket, *name.split("/"))
+    def _path(self, bucket: str, name: str) -> str:
+        """Built as text, since pathlib and realpath would be most of a scan's cost."""
+        path = os.path.join(self.root, bucket)
         if not self.exists(bucket):
             raise FileNotFoundError("the bucket does not exist")
-        if Path(os.path.realpath(path)) != path or not path.is_relative_to(self.root / bucket):
-            raise PermissionError("the object's name leads through a symbolic link")
+        for part in filter(None, name.replace(os.sep, "/").split("/")):
+            path += os.sep + part
+            if part == ".." or os.path.islink(path):
+                raise PermissionError("the object's name leads out of the bucket, or through a symbolic link")
         return path
 
 

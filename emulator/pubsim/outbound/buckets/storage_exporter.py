@@ -55,7 +55,8 @@ class StorageExporter(Exporter):
     def deliver(self, deliveries: list[Delivery]) -> None:
         if self._closing is None:
             self._opened_ns = self._runtime.clock.now_ns()
-            due_ns = self._opened_ns + times.nanoseconds(self._export.max_duration)
+            # From the publish, or a jump of the clock during the last file's write would not count.
+            due_ns = deliveries[0].batch.publish_time_ns + times.nanoseconds(self._export.max_duration)
             self._closing = self._runtime.clock.call_at(due_ns, self._close_file)
         self._open += deliveries
         if min(self.room()) <= 0 or self._obstacle is not None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from unicodedata import category
 
 from pubsim.core.errors import InvalidArgument, excerpt
 
@@ -92,7 +93,8 @@ def _parse_column(field: Mapping[str, Any], depth: int) -> Column:
     name, nested = str(field.get("name", "")), field.get("fields") or ()
     kind, mode = str(field.get("type", "")).upper(), str(field.get("mode") or "NULLABLE").upper()
     kind, owner = _ALIASES.get(kind, kind), f"The field {excerpt(name)!r}"
-    if not _NAME.fullmatch(name):
+    # Combining marks are allowed too, which a regular expression cannot say.
+    if not _NAME.fullmatch("".join("_" if category(letter)[0] == "M" else letter for letter in name)):
         raise InvalidArgument(f"{owner} has a name that BigQuery does not allow.")
     if kind not in SQLITE_TYPES:
         raise InvalidArgument(f"{owner} must have one of the types {', '.join(SQLITE_TYPES)}.")
