@@ -27,11 +27,11 @@ def ca(server):
     return server.request("GET", "/_pubsim/v1/ca")
 
 
-def is_closed(connection):
+def read_until_closed(connection):
+    """Raises TimeoutError if the server keeps it open."""
     with contextlib.suppress(ConnectionError):
         while connection.recv(65536):
             pass
-    return True
 
 
 def test_both_loopbacks(server):
@@ -107,7 +107,7 @@ def test_any_first_bytes_end_in_an_answer_or_a_close(server):
             noise = random.randbytes(random.randrange(40))
             connection.sendall(random.choice(starts) + noise + random.choice([b"", b" HTTP/1.1\r\n\r\n"]))
             connection.shutdown(socket.SHUT_WR)
-            assert is_closed(connection)
+            read_until_closed(connection)
     assert send(server, "GET", "/").status == 200
     assert "Traceback" not in server.logs()
 
@@ -134,5 +134,5 @@ def test_stalled_connections_are_dropped():
             connection.sendall(beginning)
         for connection in connections:
             with connection:
-                assert is_closed(connection)
+                read_until_closed(connection)
     assert process.returncode == 0

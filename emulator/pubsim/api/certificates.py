@@ -87,7 +87,7 @@ def _generate() -> dict[str, bytes]:
         for extension in (
             x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
             x509.AuthorityKeyIdentifier.from_issuer_public_key(ca_key.public_key()),
-            x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]),
+            x509.ExtendedKeyUsage([x509.oid.ExtendedKeyUsageOID.SERVER_AUTH]),
             *extensions,
         ):
             builder = builder.add_extension(extension, critical=isinstance(extension, x509.NameConstraints))

@@ -27,7 +27,7 @@ def standard_handlers() -> dict[str, Any]:
 
 
 def _health_handlers() -> dict[str, Any]:
-    servicer: Any = health.aio.HealthServicer()  # type: ignore[attr-defined]
+    servicer: Any = health.aio.HealthServicer()
 
     def as_whole_server(request: Any) -> Any:
         """Every service is as healthy as the server."""
@@ -65,7 +65,7 @@ def _reflection_handler() -> Any:
     for service in _SERVICES:
         wire.POOL.Add(_service_file(service, [method for method in METHODS if method.service == service]))
     names = [*_SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME]
-    servicer: Any = reflection.aio.ReflectionServicer(names, _Symbols())  # type: ignore[attr-defined]
+    servicer: Any = reflection.aio.ReflectionServicer(names, _Symbols())
     return grpc.stream_stream_rpc_method_handler(
         servicer.ServerReflectionInfo,
         reflection_pb2.ServerReflectionRequest.FromString,

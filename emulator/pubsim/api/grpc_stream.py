@@ -11,6 +11,9 @@ from pubsim.core.calls import Call
 from pubsim.core.errors import ApiError
 
 _CONGESTED_BYTES = 1 << 20
+_CONGESTED_RESPONSES = 2
+"""So few that, under load, messages wait in the backlog and then share one write."""
+
 _STOP_READING_BYTES = 32 << 20
 _OVERHEAD_BYTES = 256
 """Counted for each response, so that empty ones fill the buffer too."""
@@ -35,7 +38,7 @@ class GrpcStream:
         if not self._closed:
             self._responses.append(response)
             self._buffered_bytes += len(response) + _OVERHEAD_BYTES
-            if self._buffered_bytes > _CONGESTED_BYTES:
+            if len(self._responses) >= _CONGESTED_RESPONSES or self._buffered_bytes > _CONGESTED_BYTES:
                 self.congested = True
             self._wake_writer()
 
@@ -87,7 +90,7 @@ class GrpcStream:
             size = len(responses[0]) + _OVERHEAD_BYTES
             await write(responses.popleft())
             self._buffered_bytes -= size
-            if self.congested and self._buffered_bytes <= _CONGESTED_BYTES // 2:
+            if self.congested and not responses:
                 self._relieve()
 
     def _relieve(self) -> None:

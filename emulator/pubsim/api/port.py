@@ -115,7 +115,9 @@ class Port:
             async with asyncio.timeout_at(deadline):
                 await opening.known.wait()
             await self._hand_on(opening)
-        except (OSError, ApiError):
+        except (OSError, ApiError) as error:
+            if not isinstance(error, TimeoutError):
+                self._runtime.warn_once(f"A connection could not be served: {error}")
             opening.transport.abort()
 
     async def _negotiate(self, client: socket.socket) -> ssl.SSLContext | None:

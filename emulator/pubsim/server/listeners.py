@@ -9,6 +9,13 @@ from pubsim.core.errors import StartupError
 _BACKLOG = 2048
 _ATTEMPTS = 20
 _NO_SUCH_ADDRESS = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT)
+_BOTH_FAMILIES = {
+    None: ["127.0.0.1", "::1"],
+    "localhost": ["127.0.0.1", "::1"],
+    # Clients try ::1 first for "localhost". Other IPv6 addresses may be public where IPv4 is not.
+    "0.0.0.0": ["0.0.0.0", "::1"],
+    "::": ["0.0.0.0", "::"],
+}
 _KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
 
 
@@ -29,11 +36,8 @@ def listen(host: str | None, port: int) -> list[socket.socket]:
 
 
 def _addresses(host: str | None) -> list[str]:
-    if host in (None, "localhost"):
-        return ["127.0.0.1", "::1"]
-    # Clients try ::1 first for "localhost", and Google's emulator takes either wildcard for both families.
-    if host in ("0.0.0.0", "::"):
-        return ["0.0.0.0", "::"]
+    if host in _BOTH_FAMILIES:
+        return _BOTH_FAMILIES[host]
     found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     return sorted({str(entry[4][0]) for entry in found}, key=lambda address: (":" in address, address))
 
