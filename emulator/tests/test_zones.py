@@ -2,6 +2,7 @@ import pytest
 
 from pubsim.core.errors import Unavailable
 from pubsim.core.faults import Component, Fault, FaultKind
+from tests.lite_support import REGION, LiteApi
 from tests.support import texts
 
 HOME = ("us-central1-a", "us-central1-b", "us-central1-c")
@@ -90,3 +91,28 @@ def test_outage_can_be_limited_to_some_topics(api):
     topics = [pinned_topic(api, "us-central1", topic_id=topic_id) for topic_id in ("orders", "refunds")]
     fail(api, *HOME, resource="orders")
     assert [takes_publishes(api, topic) for topic in topics] == [False, True]
+
+
+@pytest.mark.parametrize(("seconds", "readable"), [(4.9, ["copied"]), (5, ["copied", "lagging"])])
+def test_regional_lite_copy_is_made_once_its_lag_has_passed(seconds, readable):
+    api = LiteApi()
+    topic = api.lite_topic(parent=REGION, reservation=api.reservation())
+    subscription = api.lite_subscription(topic)
+    api.append(topic, "copied")
+    api.faults.add(Fault(FaultKind.REPLICATION_LAG, seconds=5))
+    api.append(topic, "lagging")
+    api.advance(seconds)
+    fail(api, api.cloud.lite.topics.get(topic).placement.current_zones()[0], component="storage")
+    api.advance(60)
+    assert api.stored(subscription) == readable
+
+
+def test_zonal_lite_outage_counts_the_streams_that_it_refuses():
+    api = LiteApi()
+    topic = api.lite_topic()
+    fail(api, "us-central1-a", count=2)
+    refused = []
+    for _ in range(3):
+        refused.append(api.publisher(topic).closed)
+        api.wait(0.001)
+    assert refused == [True, True, False]
