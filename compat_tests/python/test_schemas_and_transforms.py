@@ -9,7 +9,8 @@ from google import pubsub_v1 as generated
 from google.api_core import exceptions
 from google.protobuf import descriptor_pb2, duration_pb2
 
-from compat_tests.python.support import publisher_for, schema_client_for, subscriber_for
+from compat_tests.python.shortcuts import Clients
+from compat_tests.python.support import schema_client_for, subscriber_for
 
 ID = {"name": "id", "type": "int"}
 NOTE = {"name": "note", "type": "string", "default": ""}
@@ -30,30 +31,25 @@ def avro(*fields):
     return {"type_": "AVRO", "definition": json.dumps({"type": "record", "name": "Order", "fields": fields})}
 
 
-class Shop:
+class Shop(Clients):
+    """One topic with one subscription."""
+
     def __init__(self, server, project, transport):
-        self.parent = f"projects/{project}"
-        self.topic, self.subscription = f"{self.parent}/topics/orders", f"{self.parent}/subscriptions/packing"
+        super().__init__(server, transport, project)
         self.schemas = schema_client_for(server, transport)
-        self.publisher, self.subscriber = publisher_for(server, transport), subscriber_for(server, transport)
 
     def open(self, subscription=None, **topic):
-        self.publisher.create_topic({"name": self.topic, **topic})
-        self.subscriber.create_subscription(
-            {"name": self.subscription, "topic": self.topic, **(subscription or {})}
-        )
+        self.orders = self.topic(**topic)
+        self.packing = self.subscription(self.orders, **(subscription or {}))
 
     def create_schema(self, schema):
-        return self.schemas.create_schema(parent=self.parent, schema_id="order", schema=schema)
+        return self.schemas.create_schema(parent=self.project, schema_id="order", schema=schema)
 
-    def publish(self, *payloads):
-        messages = [{"data": data} for data in payloads]
-        return generated.PublisherClient.publish(
-            self.publisher, topic=self.topic, messages=messages
-        ).message_ids
+    def send(self, *payloads):
+        return self.publish(self.orders, *payloads)
 
-    def pull(self):
-        response = self.subscriber.pull(subscription=self.subscription, max_messages=10)
+    def receive(self):
+        response = self.subscriber.pull(subscription=self.packing, max_messages=10)
         return [received.message for received in response.received_messages]
 
 
@@ -64,9 +60,9 @@ def shop(server, project, request):
 
 def test_a_schemas_life(shop):
     schemas = shop.schemas
-    schemas.validate_schema(parent=shop.parent, schema=avro(ID))
+    schemas.validate_schema(parent=shop.project, schema=avro(ID))
     with pytest.raises(exceptions.BadRequest, match="AVRO schema definition is not valid"):
-        schemas.validate_schema(parent=shop.parent, schema=avro(ID, ID))
+        schemas.validate_schema(parent=shop.project, schema=avro(ID, ID))
     first = shop.create_schema(avro(ID))
     with pytest.raises(exceptions.BadRequest, match="Compatibility checking failed"):
         schemas.commit_schema(name=first.name, schema=avro(NOTE))
@@ -77,7 +73,7 @@ def test_a_schemas_life(shop):
     schemas.delete_schema_revision({"name": second.name})
     listed = schemas.list_schema_revisions({"name": first.name, "page_size": 1})
     assert [revision.revision_id for revision in listed] == [third.revision_id, first.revision_id]
-    assert [(each.name, each.type_.name) for each in schemas.list_schemas(parent=shop.parent)] == [
+    assert [(each.name, each.type_.name) for each in schemas.list_schemas(parent=shop.project)] == [
         (first.name, "AVRO")
     ]
     schemas.delete_schema(name=first.name)
@@ -99,13 +95,13 @@ def test_a_topic_takes_only_what_fits_its_schema(shop, schema, encoding, good, b
     created = shop.create_schema(schema)
     shop.open(schema_settings={"schema": created.name, "encoding": encoding})
     with pytest.raises(exceptions.BadRequest, match="Message failed schema validation") as refusal:
-        shop.publish(good, bad)
+        shop.send(good, bad)
     assert reason in str(refusal.value.details)
     shop.schemas.validate_message(
-        {"parent": shop.parent, "name": created.name, "message": good, "encoding": encoding}
+        {"parent": shop.project, "name": created.name, "message": good, "encoding": encoding}
     )
-    shop.publish(good)
-    [message] = shop.pull()
+    shop.send(good)
+    [message] = shop.receive()
     assert message.data == good
     assert dict(message.attributes) == {
         "googclient_schemaname": created.name,
@@ -123,29 +119,29 @@ def test_a_compiled_schema(shop):
     compiled = {"root_message": "google.protobuf.Duration", "compiled_bytes": files.SerializeToString()}
     created = shop.create_schema({"type_": "PROTOCOL_BUFFER", "compiled_proto_schema": compiled})
     shop.open(schema_settings={"schema": created.name, "encoding": "BINARY"})
-    assert shop.publish(duration_pb2.Duration(seconds=1).SerializeToString())
+    assert shop.send(duration_pb2.Duration(seconds=1).SerializeToString())
     with pytest.raises(exceptions.BadRequest):
-        shop.publish(b"\x08")
+        shop.send(b"\x08")
 
 
 @needs_transforms
 def test_a_topics_function_changes_drops_and_fails(shop):
     shop.open(message_transforms=[TRANSFORM])
     with pytest.raises(exceptions.BadRequest, match="no good"):
-        shop.publish(b"lost", b"bad")
-    assert len(shop.publish(b"skip", b"kept")) == 2
-    assert [message.data for message in shop.pull()] == [b"KEPT"]
+        shop.send(b"lost", b"bad")
+    assert len(shop.send(b"skip", b"kept")) == 2
+    assert [message.data for message in shop.receive()] == [b"KEPT"]
 
 
 @needs_transforms
 def test_a_subscriptions_function_runs_before_a_pull_or_a_stream_delivers(server, shop):
     shop.open({"message_transforms": [TRANSFORM]})
-    shop.publish(b"skip", b"pulled")
-    assert [message.data for message in shop.pull()] == [b"PULLED"]
+    shop.send(b"skip", b"pulled")
+    assert [message.data for message in shop.receive()] == [b"PULLED"]
     arrived = queue.Queue()
     with subscriber_for(server) as subscriber:
-        stream = subscriber.subscribe(shop.subscription, arrived.put)
-        shop.publish(b"bad", b"streamed")
+        stream = subscriber.subscribe(shop.packing, arrived.put)
+        shop.send(b"bad", b"streamed")
         assert b"STREAMED" in iter(lambda: arrived.get(timeout=30).data, None)
         stream.cancel()
 
@@ -156,11 +152,11 @@ def test_functions_that_run_over_fail_their_own_publishes_only(server, project):
     for each in (slow, quick):
         each.open(message_transforms=[TRANSFORM])
     with ThreadPoolExecutor() as threads:
-        stuck = threads.submit(slow.publish, *[b"slow"] * 1000)
-        assert quick.publish(b"x")
+        stuck = threads.submit(slow.send, *[b"slow"] * 1000)
+        assert quick.send(b"x")
         with pytest.raises(exceptions.FailedPrecondition, match="more than 500 ms"):
             stuck.result()
-    assert slow.publish(b"x")
+    assert slow.send(b"x")
 
 
 @pytest.mark.skipif(not hasattr(generated.types, "Compression"), reason="this client has no compression")
@@ -170,8 +166,8 @@ def test_compression(shop):
             {"compression": {"compression_algorithm": "ZLIB", "compression_mode": "COMPRESS"}}
         ]
     )
-    shop.publish(b"x" * 1000)
-    assert zlib.decompress(shop.pull()[0].data) == b"x" * 1000
+    shop.send(b"x" * 1000)
+    assert zlib.decompress(shop.receive()[0].data) == b"x" * 1000
 
 
 def test_the_validate_and_test_calls_in_gclouds_spelling(server, project):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pubsim.api.methods.pubsub import _row as row
+from pubsim.api.methods.pubsub import unary
 from pubsim.api.methods.row import Route
 from pubsim.cloud import Cloud
 from pubsim.core.calls import Call
@@ -48,40 +48,41 @@ def _to_read_transforms(cloud: Cloud, request: Proto) -> Iterator[tuple[str, str
 # fmt: off
 METHODS = (
     replace(
-        row("SchemaService.CreateSchema", "Schema", "POST", "parent", _PROJECT, "/schemas", "schemas.create",
-            lambda cloud, request, call: cloud.pubsub.schemas.create(request)),
+        unary("SchemaService.CreateSchema", "Schema",
+              "POST", "parent", _PROJECT, "/schemas", "schemas.create",
+              lambda cloud, request, call: cloud.pubsub.schemas.create(request)),
         routes=(Route("POST", f"/v1/{{parent={_PROJECT}}}/schemas", body="schema"),)),
-    row("SchemaService.GetSchema", "Schema", "GET", "name", _SCHEMA, "", "schemas.get",
-        lambda cloud, request, call: cloud.pubsub.schemas.view(request)),
-    row("SchemaService.ListSchemas", "ListSchemasResponse",
-        "GET", "parent", _PROJECT, "/schemas", "schemas.list",
-        lambda cloud, request, call: cloud.pubsub.schemas.page(request)),
-    row("SchemaService.ListSchemaRevisions", "ListSchemaRevisionsResponse",
-        "GET", "name", _SCHEMA, ":listRevisions", "schemas.listRevisions",
-        lambda cloud, request, call: cloud.pubsub.schemas.revisions_page(request)),
-    row("SchemaService.CommitSchema", "Schema", "POST", "name", _SCHEMA, ":commit", "",
-        lambda cloud, request, call: cloud.pubsub.schemas.commit(request),
-        more_permissions=lambda cloud, request: [("pubsub.schemas.commit", committed_name(request))]),
-    row("SchemaService.RollbackSchema", "Schema", "POST", "name", _SCHEMA, ":rollback", "schemas.rollback",
-        lambda cloud, request, call: cloud.pubsub.schemas.roll_back(request)),
-    row("SchemaService.DeleteSchemaRevision", "Schema",
-        "DELETE", "name", _SCHEMA, ":deleteRevision", "schemas.delete",
-        lambda cloud, request, call: cloud.pubsub.schemas.delete_revision(request)),
-    row("SchemaService.DeleteSchema", "Empty", "DELETE", "name", _SCHEMA, "", "schemas.delete",
-        lambda cloud, request, call: cloud.pubsub.schemas.delete(request.name)),
-    row("SchemaService.ValidateSchema", "ValidateSchemaResponse",
-        "POST", "parent", _PROJECT, "/schemas:validate", "schemas.validate",
-        lambda cloud, request, call: cloud.pubsub.schemas.validate_schema(request), writes=False),
-    row("SchemaService.ValidateMessage", "ValidateMessageResponse",
-        "POST", "parent", _PROJECT, "/schemas:validateMessage", "schemas.validate",
-        lambda cloud, request, call: cloud.pubsub.schemas.validate_message(request), writes=False),
+    unary("SchemaService.GetSchema", "Schema", "GET", "name", _SCHEMA, "", "schemas.get",
+          lambda cloud, request, call: cloud.pubsub.schemas.view(request)),
+    unary("SchemaService.ListSchemas", "ListSchemasResponse",
+          "GET", "parent", _PROJECT, "/schemas", "schemas.list",
+          lambda cloud, request, call: cloud.pubsub.schemas.page(request)),
+    unary("SchemaService.ListSchemaRevisions", "ListSchemaRevisionsResponse",
+          "GET", "name", _SCHEMA, ":listRevisions", "schemas.listRevisions",
+          lambda cloud, request, call: cloud.pubsub.schemas.revisions_page(request)),
+    unary("SchemaService.CommitSchema", "Schema", "POST", "name", _SCHEMA, ":commit", "",
+          lambda cloud, request, call: cloud.pubsub.schemas.commit(request),
+          more_permissions=lambda cloud, request: [("pubsub.schemas.commit", committed_name(request))]),
+    unary("SchemaService.RollbackSchema", "Schema", "POST", "name", _SCHEMA, ":rollback", "schemas.rollback",
+          lambda cloud, request, call: cloud.pubsub.schemas.roll_back(request)),
+    unary("SchemaService.DeleteSchemaRevision", "Schema",
+          "DELETE", "name", _SCHEMA, ":deleteRevision", "schemas.delete",
+          lambda cloud, request, call: cloud.pubsub.schemas.delete_revision(request)),
+    unary("SchemaService.DeleteSchema", "Empty", "DELETE", "name", _SCHEMA, "", "schemas.delete",
+          lambda cloud, request, call: cloud.pubsub.schemas.delete(request.name)),
+    unary("SchemaService.ValidateSchema", "ValidateSchemaResponse",
+          "POST", "parent", _PROJECT, "/schemas:validate", "schemas.validate",
+          lambda cloud, request, call: cloud.pubsub.schemas.validate_schema(request), writes=False),
+    unary("SchemaService.ValidateMessage", "ValidateMessageResponse",
+          "POST", "parent", _PROJECT, "/schemas:validateMessage", "schemas.validate",
+          lambda cloud, request, call: cloud.pubsub.schemas.validate_message(request), writes=False),
 
     # Google publishes these for REST only, so the service's name is ours.
-    row("MessageTransformService.ValidateMessageTransform", "ValidateMessageTransformResponse",
-        "POST", "project", _PROJECT, ":validateMessageTransform", "messageTransforms.validate",
-        _validate_transform, writes=False),
-    row("MessageTransformService.TestMessageTransforms", "TestMessageTransformsResponse",
-        "POST", "project", _PROJECT, ":testMessageTransforms", "messageTransforms.validate",
-        _test_transforms, writes=False, more_permissions=_to_read_transforms),
+    unary("MessageTransformService.ValidateMessageTransform", "ValidateMessageTransformResponse",
+          "POST", "project", _PROJECT, ":validateMessageTransform", "messageTransforms.validate",
+          _validate_transform, writes=False),
+    unary("MessageTransformService.TestMessageTransforms", "TestMessageTransformsResponse",
+          "POST", "project", _PROJECT, ":testMessageTransforms", "messageTransforms.validate",
+          _test_transforms, writes=False, more_permissions=_to_read_transforms),
 )
 # fmt: on

@@ -13,7 +13,7 @@ Outcome = bytes | ApiError | None
 """The new serialized PubsubMessage (ID, time and ordering key kept), why it failed, or None if dropped."""
 
 _LAST_SECOND = 253_402_300_799
-_encode = json.JSONEncoder(check_circular=False).encode
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 def check_functions(engine: Engine, udfs: Sequence[wire.Proto]) -> None:

@@ -61,7 +61,7 @@ class Worker:
         self._engine = quickjs
         self._results: list[Result] = []
         self._busy = threading.Event()
-        self._replying = threading.Lock()
+        self._recording = threading.Lock()
         self._began = 0.0
 
     def serve(self) -> None:
@@ -77,7 +77,7 @@ class Worker:
             self._results, self._began = [], time.process_time()
             self._busy.set()
             self._run(context, harness, *request)
-            with self._replying:
+            with self._recording:
                 self._busy.clear()
                 self._reply(goes_on=True)
 
@@ -94,15 +94,15 @@ class Worker:
         transform = harness(function)
         size = 0
         for text in inputs:
-            self._began = time.process_time()
             try:
-                self._results.append((True, transform(text)))
+                succeeded, output = True, transform(text)
             except (self._engine.JSException, ValueError) as error:
-                self._results.append((False, _reason(error)))
-                if stop:
-                    return
-            size += len(self._results[-1][1])
-            if size > _REPLY_CHARACTERS:
+                succeeded, output = False, _reason(error)
+            with self._recording:
+                self._results.append((succeeded, output))
+                self._began = time.process_time()
+            size += len(output)
+            if size > _REPLY_CHARACTERS or (stop and not succeeded):
                 return
 
     def _watch(self, parent: int) -> None:
@@ -110,7 +110,7 @@ class Worker:
             time.sleep(_WATCH_EVERY_SECONDS)
             if os.getppid() != parent:
                 os._exit(0)
-            with self._replying:
+            with self._recording:
                 if self._busy.is_set() and time.process_time() - self._began > 1.2 * TIME_LIMIT_SECONDS:
                     self._results.append((False, TOO_SLOW))
                     self._reply(goes_on=False)
