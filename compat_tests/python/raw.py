@@ -2,11 +2,27 @@
 
 import http.client
 import json
+import os
 import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from types import SimpleNamespace
 
 import grpc
 
 from pubsim.core import wire
+
+
+@contextmanager
+def altered_server(statements):
+    """A server in which the statements have run first. It stops as its standard input closes."""
+    program = f"{statements}\nfrom pubsim.cli.serve import serve; serve(['--port=0', '--exit-with-stdin'])"
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PUBSIM_")}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program], env=environment, **pipes) as process:
+        yield SimpleNamespace(host_port=f"127.0.0.1:{int(process.stdout.readline().split()[-1])}")
+    assert process.returncode == 0
 
 
 def connect(server):

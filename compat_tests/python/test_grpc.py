@@ -1,6 +1,7 @@
 """What the gRPC transport itself promises."""
 
 import threading
+from random import Random
 
 import grpc
 import pytest
@@ -10,6 +11,7 @@ from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest, Serv
 
 from compat_tests.python.raw import channel_to, connect, open_stream, topic_and_subscription
 from compat_tests.python.support import eventually, publisher_for, subscriber_for
+from pubsim.api.methods import METHODS
 from pubsim.core import wire
 
 PUBLISH = "/google.pubsub.v1.Publisher/Publish"
@@ -134,3 +136,13 @@ def test_frequent_pings_are_all_answered(server):
                 header = frames.read(9)
                 kind, payload = header[3:5], frames.read(int.from_bytes(header[:3]))
                 assert header and kind[0] != 7, f"GOAWAY {payload}"
+
+
+@pytest.mark.parametrize(
+    "method", [method for method in METHODS if method.open], ids=lambda method: method.name
+)
+def test_noise_on_a_stream_is_refused(channel, method):
+    random, rpc = Random(1), channel.stream_stream(f"/{method.service}/{method.name}")
+    for _ in range(20):
+        requests = [bytes(random.choices(b"\0\1\2\x08\x0a\x12", k=random.randrange(5))) for _ in range(3)]
+        assert rpc(iter(requests), timeout=30).code() == grpc.StatusCode.INVALID_ARGUMENT, requests

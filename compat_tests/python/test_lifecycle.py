@@ -10,6 +10,8 @@ import grpc
 import pytest
 
 from compat_tests.python.raw import (
+    altered_server,
+    call,
     channel_to,
     connect,
     open_stream,
@@ -18,6 +20,7 @@ from compat_tests.python.raw import (
     topic_and_subscription,
 )
 from compat_tests.python.support import eventually
+from pubsim.core.chaos import CHAOS
 
 STOPS = {
     "SIGINT": lambda server: server.process.send_signal(signal.SIGINT),
@@ -44,7 +47,7 @@ def test_stopping_answers_whoever_waits(own_server, how):
 
 def test_a_port_in_use_is_one_line(server):
     port = server.host_port.rpartition(":")[2]
-    command = [sys.executable, "-m", "pubsim", "serve", "--port", port]
+    command = [sys.executable, "-m", "pubsim", "serve", "--host-port", f"127.0.0.1:{port}"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     [line] = result.stderr.splitlines()
     assert (result.returncode, result.stdout) == (1, "")
@@ -67,3 +70,25 @@ def test_nothing_heavy_is_on_the_start_up_path():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     heavy = {"aiohttp", "cryptography", "cyclopts", "fastapi", "lark", "pydantic", "rich", "uvicorn", "yaml"}
     assert heavy.isdisjoint(loaded)
+
+
+def test_flags_reach_the_guard_and_chaos_outlasts_a_reset(own_server):
+    server = own_server("--cors-origin=https://app.test", "--allowed-host=queue.test", "--chaos")
+    headers = {"Origin": "https://app.test", "Host": "queue.test"}
+    assert send(server, "POST", "/reset", None, headers).status == 200
+    assert len(server.request("GET", "/_pubsim/v1/faults")["faults"]) == len(CHAOS)
+
+
+def test_a_bug_fails_only_its_own_call(capfd):
+    bugs = (
+        "from pubsim.cloud import Cloud; from pubsim.pubsub import streaming_pull, topics\n"
+        "Cloud.reset = topics.Topics.get = streaming_pull.StreamingPull.on_request = lambda *_: 1 / 0"
+    )
+    with altered_server(bugs) as server, channel_to(server) as channel:
+        unary = channel.unary_unary("/google.pubsub.v1.Publisher/GetTopic").future(b"")
+        stream = channel.stream_stream("/google.pubsub.v1.Subscriber/StreamingPull")(iter([b""]))
+        assert unary.code() == stream.code() == grpc.StatusCode.INTERNAL
+        for verb, path in (("GET", "/v1/projects/p/topics/abc"), ("POST", "/reset")):
+            assert call(server, verb, path)["error"]["status"] == "INTERNAL"
+        assert call(server, "GET", "/v1/projects/p/topics") == {}
+    assert capfd.readouterr().err.count("ZeroDivisionError: ") == 4

@@ -4,8 +4,6 @@ import contextlib
 import json
 import socket
 import ssl
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 from types import SimpleNamespace
@@ -14,7 +12,7 @@ import grpc
 import pytest
 from cryptography import x509
 
-from compat_tests.python.raw import connect, read_response, send
+from compat_tests.python.raw import altered_server, connect, read_response, send
 from compat_tests.python.support import eventually
 
 LITE_HOST = "us-central1-pubsublite.googleapis.com"
@@ -119,14 +117,10 @@ def test_endless_headers_are_refused(server):
 
 
 def test_stalled_connections_are_dropped():
-    program = (
-        "from pubsim.api import http_protocol, port; from pubsim.cli.serve import serve;"
-        "port.OPENING_SECONDS = http_protocol.REQUEST_SECONDS = 0.5; serve(['--port=0', '--exit-with-stdin'])"
-    )
-    with subprocess.Popen(
-        [sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as process:
-        server = SimpleNamespace(host_port=f"127.0.0.1:{int(process.stdout.readline().split()[-1])}")
+    with altered_server(
+        "from pubsim.api import http_protocol, port\n"
+        "port.OPENING_SECONDS = http_protocol.REQUEST_SECONDS = 0.5"
+    ) as server:
         body = b"PUT /v1/projects/p/topics/abc HTTP/1.1\r\nContent-Length: 9\r\n\r\n{"
         beginnings = [b"", b"PRI", b"CONNECT a", b"\x16\x03", b"GET / HTTP/1.1\r\n", body]
         connections = [connect(server) for _ in beginnings]
@@ -135,4 +129,3 @@ def test_stalled_connections_are_dropped():
         for connection in connections:
             with connection:
                 read_until_closed(connection)
-    assert process.returncode == 0

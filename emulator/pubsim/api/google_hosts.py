@@ -4,7 +4,9 @@ import re
 
 from pubsim.core.errors import PermissionDenied, excerpt
 
-_EMULATED = re.compile(r"(([a-z0-9-]+-)?pubsub(lite)?|cloudresourcemanager)\.googleapis\.com\.?(:\d+)?")
+_EMULATED = re.compile(
+    r"(([a-z0-9-]+-)?pubsub(lite)?|cloudresourcemanager|storage)\.googleapis\.com\.?(:\d+)?"
+)
 
 
 def check_emulated(authority: str) -> None:
