@@ -30,7 +30,7 @@ format: $(VENV)/.dev
 # The floors in pyproject.toml, beside Google clients of the same age.
 test-oldest: $(UV)
 	$(UV) venv --quiet --clear --python $(BIN)/python .tools/oldest
-	$(UV) pip install --quiet --python .tools/oldest --resolution lowest-direct --editable . --group test
+	$(UV) pip install --quiet --compile-bytecode --python .tools/oldest --resolution lowest-direct --editable . --group test
 	.tools/oldest/bin/pytest -n 2 $(ARGS)
 
 test-console: $(VENV)/.dev
@@ -47,6 +47,7 @@ soak: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 bench: $(VENV)/.dev
+	$(BIN)/python -m compileall -q emulator/pubsim
 	$(BIN)/python -m benchmarks $(ARGS)
 
 protos: $(VENV)/.dev
@@ -57,9 +58,9 @@ $(UV):
 	$(BIN)/python -m pip install --quiet uv
 
 $(VENV)/.runtime: pyproject.toml | $(UV)
-	$(UV) pip install --quiet --python $(VENV) --editable .
+	$(UV) pip install --quiet --compile-bytecode --python $(VENV) --editable .
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(UV)
-	$(UV) pip install --quiet --python $(VENV) --editable . --group dev
+	$(UV) pip install --quiet --compile-bytecode --python $(VENV) --editable . --group dev
 	touch $@
