@@ -95,6 +95,17 @@ def test_publishing_and_watching_a_topic(page, shop):
     assert (received["message"]["data"], received["message"]["attributes"]) == ("aMOpbGxv", {"kind": "a=b"})
 
 
+def test_watching_goes_on_when_a_topic_is_made_again(page, shop, pubsim):
+    page.goto(f"/ui#/{PROJECT}/topics/orders")
+    expect(page.get_by_text("Live", exact=True)).to_be_visible()
+    with page.expect_response(lambda response: ":tail" in response.url and response.ok):
+        pubsim.reset()
+        shop.topic("orders")
+    expect(page.get_by_text("Live", exact=True)).to_be_visible()
+    shop.publish("orders", "again")
+    expect(rows(page, "Live messages")).to_contain_text(["again"])
+
+
 def test_charts_follow_the_backlog(page, shop):
     shop.clock.freeze()
     page.goto(PACKING)

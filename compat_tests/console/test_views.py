@@ -26,15 +26,17 @@ VIEWS = {
 
 
 @pytest.mark.parametrize("width", [1360, 360])
-def test_every_view_fits_the_screen(page, shop, failing_endpoint, width):
+def test_every_view_fits_the_screen_and_uses_up_no_fault(page, shop, failing_endpoint, width):
     shop.open_for_business(failing_endpoint)
     shop.subscription("long" * 60, "orders")
+    shop.control("POST", "faults", {"kind": "error", "code": "INTERNAL"})
     page.set_viewport_size({"width": width, "height": 800})
     for path, title in VIEWS.items():
         page.goto(f"/ui#/{path}")
         expect(card(page, title)).to_be_visible()
         expect(page.locator(".loading, [role=alert]")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+    assert shop.control("GET", "faults")["faults"][-1]["fired"] == 0
 
 
 def test_creating_and_deleting(page, shop):

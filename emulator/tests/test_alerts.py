@@ -183,9 +183,7 @@ def test_a_long_busy_jump_takes_few_samples(api, monkeypatch):
         api.clock.call_later(second * times.SECOND, lambda: None)
     api.watch(AGE, 1)
     samples, sample = [], Watch.sample
-    monkeypatch.setattr(
-        Watch, "sample", lambda watch, now_ns: samples.append(now_ns) or sample(watch, now_ns)
-    )
+    monkeypatch.setattr(Watch, "sample", lambda *arguments: samples.append(arguments) or sample(*arguments))
     api.advance(30 * DAY)
     assert 2 < len(samples) < 300
 

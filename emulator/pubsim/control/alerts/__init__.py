@@ -19,6 +19,7 @@ from pubsim.core.runtime import log
 if TYPE_CHECKING:
     from pubsim.control.alerts.policy import AlertPolicy
     from pubsim.control.alerts.watch import Watch
+    from pubsim.control.metrics.definition import SharedSubjects
 
 MAX_POLICIES = 100
 MAX_CLOSED_INCIDENTS = 1000
@@ -57,7 +58,7 @@ class Alerts:
         if len(self._watches) >= MAX_POLICIES:
             raise ResourceExhausted(f"There can be at most {MAX_POLICIES} alert policies.")
         watch = self._watches[policy.name] = Watch(self._cloud, policy, self._report)
-        changes = watch.sample(self._clock.now_ns())
+        changes = watch.sample(self._clock.now_ns(), {})
         if self._timer is None:
             self._schedule(changes)
 
@@ -78,7 +79,10 @@ class Alerts:
 
     def _sample(self) -> None:
         now_ns = self._clock.now_ns()
-        self._schedule([change for watch in self._watches.values() for change in watch.sample(now_ns)])
+        subjects: SharedSubjects = {}
+        self._schedule(
+            [change for watch in self._watches.values() for change in watch.sample(now_ns, subjects)]
+        )
 
     def _schedule(self, changes: list[int]) -> None:
         clock = self._clock

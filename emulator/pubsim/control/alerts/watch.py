@@ -3,17 +3,19 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from pubsim.cloud import Cloud
 from pubsim.control.alerts.incident import Incident
 from pubsim.control.alerts.policy import AlertPolicy
 from pubsim.control.metrics import SPELLINGS
-from pubsim.control.metrics.definition import Kind, Subject
+from pubsim.control.metrics.definition import Kind, SharedSubjects, Subject
 from pubsim.core import times
 from pubsim.core.faults import in_scope
 
 # Cloud Monitoring's sampling period.
 _DEFAULT_WINDOW_SECONDS = 60
+_REMEMBERED_NAMES = 16_384
 
 
 @dataclass(slots=True)
@@ -35,12 +37,13 @@ class Watch:
         self._duration_ns = times.from_seconds(policy.duration_seconds)
         self._window_ns = times.from_seconds(policy.window_seconds or _DEFAULT_WINDOW_SECONDS)
         self._sampled_ns = cloud.runtime.clock.now_ns()
+        self._covers = lru_cache(_REMEMBERED_NAMES)(lambda name: in_scope(name, policy.resource))
         # What was counted before the policy existed is not an increase.
-        self._series = {key: _Series(value) for key, (_, value) in self._readings().items()}
+        self._series = {key: _Series(value) for key, (_, value) in self._readings({}).items()}
 
-    def sample(self, now_ns: int) -> list[int]:
+    def sample(self, now_ns: int, subjects: SharedSubjects) -> list[int]:
         """Opens and closes incidents. Gives the times at which the clock alone may change the outcome."""
-        readings = self._readings()
+        readings = self._readings(subjects)
         for key in [key for key in self._series if key not in readings]:
             self._close(self._series.pop(key), now_ns)
         changes: list[int] = []
@@ -59,11 +62,13 @@ class Watch:
         for series in self._series.values():
             self._close(series, now_ns)
 
-    def _readings(self) -> dict[tuple[str, str | None], tuple[Subject, float]]:
+    def _readings(self, subjects: SharedSubjects) -> dict[tuple[str, str | None], tuple[Subject, float]]:
+        if self._metric.subjects not in subjects:
+            subjects[self._metric.subjects] = list(self._metric.subjects(self._cloud))
         return {
             (subject.name, subject.labels.get("partition")): (subject, value)
-            for subject in self._metric.subjects(self._cloud)
-            if in_scope(subject.name, self.policy.resource)
+            for subject in subjects[self._metric.subjects]
+            if self._covers(subject.name)
             and (value := self._metric.total(subject, self._cloud, self.policy.labels)) is not None
         }
 

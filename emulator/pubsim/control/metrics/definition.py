@@ -35,6 +35,10 @@ class Subject(NamedTuple):
     state: Any
 
 
+SharedSubjects = dict[Callable[[Cloud], Iterable[Subject]], list[Subject]]
+"""Lets the metrics that are read together find their resources once."""
+
+
 @dataclass(frozen=True, slots=True)
 class Metric:
     service: str

@@ -1,7 +1,7 @@
 """The table as Prometheus text, in pieces small enough that the server answers calls between them."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -10,7 +10,7 @@ from prometheus_client.samples import Sample
 
 from pubsim.cloud import Cloud
 from pubsim.control.metrics import METRICS
-from pubsim.control.metrics.definition import Kind, Metric, Subject
+from pubsim.control.metrics.definition import Kind, Metric, SharedSubjects, Subject
 from pubsim.core.counters import Histogram
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -29,7 +29,7 @@ class _Piece:
 
 def exposition(cloud: Cloud) -> Iterator[bytes]:
     """An empty piece is only a chance to pause."""
-    subjects: dict[Callable[[Cloud], Iterable[Subject]], list[Subject]] = {}
+    subjects: SharedSubjects = {}
     for metric in METRICS:
         if metric.subjects not in subjects:
             subjects[metric.subjects] = []

@@ -1,4 +1,5 @@
-// Calls to the REST API and the control API.
+// Changes to resources go through the REST API. Reads go through the control API, so that an open
+// console uses up no fault that was meant for a client.
 import { encodeName, queryString } from "./names.js";
 
 /** Fired on `window` after every call that changes something, so that each view reads again. */

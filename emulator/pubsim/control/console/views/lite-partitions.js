@@ -1,5 +1,5 @@
 // A Lite topic and a Lite subscription, partition by partition.
-import { control, rest } from "../lib/api.js";
+import { control } from "../lib/api.js";
 import { bytes, count, duration, sentence, total, words } from "../lib/format.js";
 import { useLive } from "../lib/live.js";
 import { idOf, locationOf, projectNameOf } from "../lib/names.js";
@@ -75,7 +75,7 @@ const trail = (name, kind) =>
   html`<${ResourceLink} name=${projectNameOf(name)} /> / ${locationOf(name)} / ${kind}`;
 
 export function LiteTopic({ name }) {
-  const { data: config, error } = useLive(rest(name), { everyMs: 5000 });
+  const { data: config, error } = useLive(control(name, ":settings"));
   const lite = useLite().data;
   if (!config) return html`<${Missing} name=${name} error=${error} />`;
   const down = lite?.topics.some((topic) => topic.name === name && !topic.available);
@@ -100,7 +100,7 @@ export function LiteTopic({ name }) {
 }
 
 export function LiteSubscription({ name }) {
-  const { data: config, error } = useLive(rest(name), { everyMs: 5000 });
+  const { data: config, error } = useLive(control(name, ":settings"));
   const lite = useLite().data;
   if (!config) return html`<${Missing} name=${name} error=${error} />`;
   const { trouble, topic = config.topic } = lite?.subscriptions.find((row) => row.name === name) ?? {};

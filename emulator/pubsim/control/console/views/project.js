@@ -1,4 +1,4 @@
-import { control, rest } from "../lib/api.js";
+import { control } from "../lib/api.js";
 import { count, dateTime, duration } from "../lib/format.js";
 import { useLive } from "../lib/live.js";
 import { idOf, projectOf } from "../lib/names.js";
@@ -37,8 +37,7 @@ const SNAPSHOT_COLUMNS = [
 export const useLinks = (project) => useLive(control(`projects/${project}`, "/links"));
 
 export const useSnapshots = (project) =>
-  useLive(rest(`projects/${project}`, "/snapshots", { pageSize: 1000 }), { everyMs: 5000 }).data?.snapshots ??
-  [];
+  useLive(control(`projects/${project}`, "/snapshots")).data?.snapshots ?? [];
 
 /** Keeps the topics that these subscriptions touch, and those that `also` picks. */
 function topicsOf(topics, subscriptions, also) {

@@ -1,4 +1,4 @@
-import { control, rest } from "../lib/api.js";
+import { control } from "../lib/api.js";
 import { bytes, compact, count, dateTime, duration, sentence } from "../lib/format.js";
 import { useLive } from "../lib/live.js";
 import { idOf, projectNameOf, projectOf } from "../lib/names.js";
@@ -136,7 +136,7 @@ function Health({ name }) {
 }
 
 export function Subscription({ name, query }) {
-  const { data: config, error } = useLive(rest(name), { everyMs: 5000 });
+  const { data: config, error } = useLive(control(name, ":settings"));
   const snapshots = useSnapshots(projectOf(name));
   if (!config) return html`<${Missing} name=${name} error=${error} />`;
   const above = html`<${ResourceLink} name=${projectNameOf(name)} /> / <${ResourceLink} name=${config.topic} /> /

@@ -16,6 +16,7 @@ import { SUBSCRIPTION_COLUMNS, useLinks } from "./project.js";
 const KEPT_MESSAGES = 50;
 const TAILED_BYTES = 16 * 1024;
 const REDRAW_MS = 100;
+const RETRY_MS = 2000;
 
 const MESSAGE_COLUMNS = [
   ["Time", (row) => timeOfDay(row.publishTime), "time optional"],
@@ -41,22 +42,32 @@ function useTail(name, paused) {
   useEffect(() => {
     let source;
     let timer;
+    let retry;
     let arrived = [];
     function draw() {
       const newest = arrived.reverse();
       [arrived, timer] = [[], undefined];
       setTail((kept) => ({ ...kept, messages: [...newest, ...kept.messages].slice(0, KEPT_MESSAGES) }));
     }
-    function follow() {
+    function stop() {
       source?.close();
+      clearTimeout(retry);
+    }
+    function follow() {
+      stop();
       setTail((kept) => ({ ...kept, live: false }));
       if (paused || document.hidden) return;
       source = new EventSource(control(name, ":tail", { maxDataBytes: TAILED_BYTES }));
       const on = (type, update) =>
         source.addEventListener(type, (event) => setTail((kept) => ({ ...kept, ...update(event, kept) })));
       on("ready", () => ({ live: true }));
-      on("error", () => ({ live: false }));
       on("skipped", (event, { skipped }) => ({ skipped: skipped + JSON.parse(event.data).count }));
+      // A browser gives up after a refusal, but a reset deletes a topic only to seed it again.
+      source.onerror = () => {
+        stop();
+        setTail((kept) => ({ ...kept, live: false }));
+        retry = setTimeout(follow, RETRY_MS);
+      };
       source.onmessage = (event) => {
         arrived.push(JSON.parse(event.data));
         timer ??= setTimeout(draw, REDRAW_MS);
@@ -65,7 +76,7 @@ function useTail(name, paused) {
     document.addEventListener("visibilitychange", follow);
     follow();
     return () => {
-      source?.close();
+      stop();
       document.removeEventListener("visibilitychange", follow);
     };
   }, [name, paused]);
@@ -106,7 +117,7 @@ async function publish(name, { data = "", attributes, orderingKey }) {
 }
 
 export function Topic({ name, query }) {
-  const { data: config, error } = useLive(rest(name), { everyMs: 5000 });
+  const { data: config, error } = useLive(control(name, ":settings"));
   const samples = useSamples(useLive(control(name, ":metrics"), { everyMs: 1000 }).data?.metrics);
   const links = useLinks(projectOf(name)).data;
   if (!config) return html`<${Missing} name=${name} error=${error} />`;
