@@ -6,6 +6,7 @@ Each is published first and acked only once that is stored, so a failure or a cr
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from pubsim.cloud import Cloud
 from pubsim.core import times, wire
@@ -33,7 +34,7 @@ class Redrive:
     left: Counter[str] = field(default_factory=Counter)
     """By the reason that they stay."""
 
-    def steps(self) -> Iterator[Deferred[str] | None]:
+    def steps(self) -> Iterator[Eventually[Any]]:
         """Wait for each deferred step. Messages that die again meanwhile are not sent twice."""
         backlog = self.subscription.backlog
         position, end = 0, backlog.log.stored_end

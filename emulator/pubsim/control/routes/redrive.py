@@ -32,10 +32,9 @@ def router(site: Site) -> APIRouter:
     async def run(redrive: Redrive) -> Outcome:
         pacer = Pacer()
         for pending in redrive.steps():
-            if pending is not None:
-                # A failed publish is already counted under `left`.
-                with suppress(ApiError):
-                    await settled(pending)
+            # A failed publish is already counted under `left`.
+            with suppress(ApiError):
+                await settled(pending)
             if pacer.due:
                 await pacer.pause()
         await settled(cloud.journal.commit())
