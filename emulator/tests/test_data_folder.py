@@ -53,7 +53,8 @@ def folder(tmp_path):
         api = Api(journal)
         api.call("CreateTopic", name=TOPIC)
         api.call("CreateSubscription", name=SUBSCRIPTION, topic=TOPIC)
-        folder.wait(api.call("Publish", topic=TOPIC, messages=[{"data": text.encode()} for text in MESSAGES]))
+        messages = [{"data": text.encode(), "ordering_key": "customer-1"} for text in MESSAGES]
+        folder.wait(api.call("Publish", topic=TOPIC, messages=messages))
     return folder
 
 
@@ -92,8 +93,10 @@ def test_newer_format_is_refused(folder):
         lambda data: data[:30_000] + bytes(30_000) + data[60_000:],
         lambda data: data.replace(b"message 7 ", b"massage 7 ", 1),
         lambda data: data.replace(b"packing", b"picking"),
+        lambda data: data.replace(b"customer-1", b"customer-2", 1),
+        lambda data: data.replace(b"WITHOUT", b"WITH\xcfUT"),
     ],
-    ids=["emptied", "text", "truncated", "header", "pages", "message", "resource"],
+    ids=["emptied", "text", "truncated", "header", "pages", "message", "resource", "key", "schema"],
 )
 def test_damaged_file_is_refused(folder, damage):
     folder.file.write_bytes(damage(folder.file.read_bytes()))

@@ -50,6 +50,9 @@ def prepare(path: Path) -> None:
     try:
         with closing(connect_to_read(path)) as connection:
             _check(path, connection)
+    except UnicodeDecodeError:
+        # SQLite's error message quotes the damaged text.
+        raise Damaged(path, "its schema is not valid text") from None
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             raise Damaged(path, error) from None
@@ -68,7 +71,8 @@ def connect_to_write(path: Path) -> sqlite3.Connection:
 
 def _create(path: Path) -> None:
     """Under another name first, so that a crash leaves a whole file or none."""
-    if Path(f"{path}-wal").exists():
+    log = Path(f"{path}-wal")
+    if log.exists() and log.stat().st_size:
         raise Damaged(path, "it is missing, though its write-ahead log is there")
     draft = path.with_suffix(".new")
     draft.unlink(missing_ok=True)

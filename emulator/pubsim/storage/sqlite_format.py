@@ -28,7 +28,8 @@ CREATE TABLE rows (
 );
 CREATE TABLE batches (
     log INTEGER NOT NULL, first_offset INTEGER NOT NULL, publish_time_ns INTEGER NOT NULL,
-    size_bytes INTEGER NOT NULL, count INTEGER NOT NULL, key TEXT NOT NULL, zones TEXT NOT NULL,
+    size_bytes INTEGER NOT NULL, count INTEGER NOT NULL,
+    key_crc INTEGER NOT NULL, key BLOB NOT NULL, zones TEXT NOT NULL,
     crc INTEGER NOT NULL, records BLOB NOT NULL,
     PRIMARY KEY (log, first_offset)
 );
@@ -44,7 +45,7 @@ Statement = tuple[str, Sequence[object]]
 
 # The writer waits for the interpreter's lock after every statement, so each carries many rows.
 # This many stay within the 999 parameters that old builds of SQLite allow.
-_ROWS_PER_STATEMENT = 100
+_ROWS_PER_STATEMENT = 99
 
 
 def statements(changes: Changes) -> list[Statement]:
@@ -111,7 +112,7 @@ def _with_crc(value: bytes, numbers: int = 0) -> tuple[int, bytes]:
 def _batch_row(log_id: int, batch: Batch) -> Sequence[object]:
     numbers = (batch.first_offset, batch.publish_time_ns, batch.size_bytes, len(batch.records))
     records = _with_crc(_join_records(batch.records), sum(numbers))
-    return (log_id, *numbers, batch.key, " ".join(batch.zones), *records)
+    return (log_id, *numbers, *_with_crc(batch.key.encode()), " ".join(batch.zones), *records)
 
 
 def _removals(log_id: int, log: LogChanges) -> Iterator[Statement]:

@@ -55,25 +55,21 @@ class Reader:
         return self._marks[log_id].pop(reader_id, {})
 
     def batches(self, log_id: int, *, lazy: bool) -> list[Batch]:
+        batches = []
+        records: Sequence[bytes]
         with self._checking():
-            found = self._connection.execute(
-                "SELECT first_offset, size_bytes, publish_time_ns, key, zones, count, crc, "
+            for offset, size, time_ns, count, key_crc, key, zones, crc, joined in self._connection.execute(
+                "SELECT first_offset, size_bytes, publish_time_ns, count, key_crc, key, zones, crc, "
                 f"{'NULL' if lazy else 'records'} FROM batches WHERE log = ? ORDER BY first_offset",
                 (log_id,),
-            )
-            return [
-                Batch(
-                    first_offset,
-                    _StoredRecords(self, log_id, first_offset, count)
-                    if lazy
-                    else split_records(_checked(crc, joined, first_offset + size + time_ns + count), count),
-                    size,
-                    time_ns,
-                    key,
-                    split_zones(zones),
-                )
-                for first_offset, size, time_ns, key, zones, count, crc, joined in found
-            ]
+            ):
+                if lazy:
+                    records = _StoredRecords(self, log_id, offset, count)
+                else:
+                    records = split_records(_checked(crc, joined, offset + size + time_ns + count), count)
+                key = _checked(key_crc, key).decode() if key or key_crc else ""
+                batches.append(Batch(offset, records, size, time_ns, key, split_zones(zones)))
+        return batches
 
     def close(self) -> None:
         self._connection.close()
