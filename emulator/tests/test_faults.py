@@ -1,5 +1,6 @@
 import pytest
 
+from pubsim.api.call_faults import MAX_HELD_REQUESTS
 from pubsim.core.chaos import CHAOS
 from pubsim.core.deferred import Deferred
 from pubsim.core.errors import ApiError, Code, NotFound, Unavailable
@@ -225,6 +226,15 @@ def test_partition_with_a_count_holds_only_that_many(api, topic):
     inject(api, "partition", count=1)
     assert isinstance(start_publish(api, topic, "a"), Deferred)
     assert publishes(api, topic, 1) == [True]
+
+
+def test_stream_that_sends_too_much_into_a_partition_ends_with_a_status_to_retry(api, subscription):
+    stream = api.stream(subscription)
+    partition = inject(api, "partition")
+    for _ in range(MAX_HELD_REQUESTS + 2):
+        stream.request()
+    api.faults.remove(partition)
+    assert stream.error.code is Code.UNAVAILABLE
 
 
 def test_chaos_sets_no_timer_on_an_idle_server(api):

@@ -70,7 +70,7 @@ def statements(changes: Changes) -> list[Statement]:
         )
         batches += (_batch_row(log_id, batch) for batch in log.added.values())
         marks += (
-            (log_id, first_offset, reader_id, *_with_crc(encode(), first_offset + reader_id))
+            (log_id, first_offset, reader_id, *_with_crc(encode(), log_id + first_offset + reader_id))
             for first_offset, by_reader in log.marks.items()
             for reader_id, encode in by_reader.items()
         )
@@ -83,7 +83,8 @@ def statements(changes: Changes) -> list[Statement]:
 
 
 def checksum(value: bytes, numbers: int) -> int:
-    return zlib.crc32(value, numbers & 0xFFFFFFFF)
+    # The largest prime of 32 bits: unlike a mask, it lets the high bits count.
+    return zlib.crc32(value, numbers % 4_294_967_291)
 
 
 def split_records(joined: bytes, count: int) -> list[bytes]:

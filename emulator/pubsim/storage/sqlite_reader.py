@@ -51,7 +51,7 @@ class Reader:
                 for first_offset, reader, crc, value in self._connection.execute(
                     "SELECT first_offset, reader, crc, value FROM marks WHERE log = ?", (log_id,)
                 ):
-                    by_reader[reader][first_offset] = _checked(crc, value, first_offset + reader)
+                    by_reader[reader][first_offset] = _checked(crc, value, log_id + first_offset + reader)
         return self._marks[log_id].pop(reader_id, {})
 
     def batches(self, log_id: int, *, lazy: bool) -> list[Batch]:
