@@ -6,7 +6,6 @@ import os
 import subprocess
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any, Self, Unpack
 
 from pubsim.testing.clock import Clock
@@ -106,11 +105,9 @@ class Emulator:
 
     def seed(self, seed: Mapping[str, Any] | str | os.PathLike[str]) -> None:
         """Applies what a seed file holds, or the YAML or JSON file at a path. It lasts until a reset."""
-        if isinstance(seed, Mapping):
-            self.request("POST", f"{CONTROL}/seed", dict(seed))
-        else:
-            path = Path(seed).absolute()
-            self.request("POST", path_of("seed", file=path), path.read_bytes())
+        from pubsim.testing.seed_upload import seed_upload
+
+        self.request("POST", f"{CONTROL}/seed:upload", seed_upload(seed))
 
     def create_topic(self, name: str, /, **fields: object) -> str:
         """The fields are the API's own, in their JSON form. Gives the whole name."""

@@ -1,0 +1,43 @@
+"""`seed`, `export` and `seed-schema`."""
+
+import sys
+from pathlib import Path
+
+from cyclopts import App
+
+from pubsim.cli.output import AsJson, print_json
+from pubsim.testing.control_client import CONTROL, ControlClient
+from pubsim.testing.text import printable
+
+
+def seed(file: Path, /) -> None:
+    """Apply a seed file to the running server, until its next reset."""
+    from pubsim.testing.emulator import Emulator
+
+    Emulator.attach().seed(file)
+
+
+def export(*, as_json: AsJson = False) -> None:
+    """Print the server's resources as a seed file. Messages are left out."""
+    import yaml
+
+    exported = ControlClient().request("GET", f"{CONTROL}/seed:export")
+    for omission in exported.pop("$comment", "").splitlines():
+        print("pubsim:", printable(omission), file=sys.stderr)
+    if as_json:
+        print_json(exported)
+    else:
+        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+        print(yaml.dump(exported, Dumper=dumper, sort_keys=False, width=110), end="")
+
+
+def seed_schema() -> None:
+    """Print the JSON Schema of seed files, for editors. It needs no running server."""
+    from pubsim.control.seed.format import json_schema
+
+    print_json(json_schema())
+
+
+def register(app: App) -> None:
+    for command in (seed, export, seed_schema):
+        app.command(command)

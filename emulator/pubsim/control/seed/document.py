@@ -1,0 +1,244 @@
+"""A seed's text as plain values, and the way back from a value to its line.
+
+YAML guesses at unquoted text: `no` becomes false, `1.10` a number, `2030-01-01` a date. Here it stays
+as it was typed, marked `Unquoted`, until the field that takes it says what it means.
+"""
+
+import contextlib
+import difflib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pubsim.core.errors import ApiError, Code, InvalidArgument, excerpt
+
+MAX_BYTES = 10 << 20
+MAX_VALUES = 250_000
+MAX_DEPTH = 64
+
+_NULLS = ("~", "null", "Null", "NULL")
+_SNAKE_JOINT = re.compile(r"_([a-z0-9])")
+
+
+class Unquoted(str):
+    __slots__ = ()
+
+
+class _Mapping(dict[str, Any]):
+    lines: dict[str, int]
+
+
+class _Sequence(list[Any]):
+    lines: list[int]
+
+
+class Mistake(ApiError):
+    """An error that already says where it is."""
+
+    default_code = Code.INVALID_ARGUMENT
+
+
+class Document:
+    def __init__(self, name: str, text: str = "") -> None:
+        self.name = name
+        self._text = text
+
+    @classmethod
+    def decoded(cls, name: str, content: bytes) -> "Document":
+        return cls(name, decode(name, content))
+
+    def value(self) -> Any:
+        if self._text.lstrip()[:1] not in ("{", "["):
+            return self._as_yaml()
+        try:
+            return json.loads(self._text, object_pairs_hook=_without_repeats)
+        except json.JSONDecodeError as error:
+            if self.name.lower().endswith(".json"):
+                raise self.mistake(error.lineno, f"This is not valid JSON: {error.msg}.") from None
+        except (RecursionError, ValueError):
+            # A repeated key, deep nesting or a huge number. JSON is YAML, whose reader knows the line.
+            pass
+        return self._as_yaml()
+
+    def mistake(self, line: int | None, cause: str, code: Code | None = None) -> Mistake:
+        return Mistake(f"{self.name}:{line}: {cause}" if line else f"{self.name}: {cause}", code=code)
+
+    def line_of(self, path: Iterable[str | int]) -> int | None:
+        """As far along the path as the text goes. Only a mistake pays for this second reading."""
+        line = None
+        with contextlib.suppress(Mistake, LookupError, AttributeError, TypeError):
+            node = self._as_yaml()
+            for step in path:
+                if isinstance(step, str) and step not in node.lines:
+                    step = {camel(str(key)): key for key in node.lines}[step]
+                line, node = node.lines[step], node[step]
+        return line
+
+    def _as_yaml(self) -> Any:
+        import yaml
+
+        try:
+            return _Builder(
+                self, yaml.parse(self._text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+            ).root()
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark and error.problem_mark.line + 1
+            cause = ", ".join(filter(None, (error.context, error.problem)))
+            raise self.mistake(line, f"This is not valid YAML: {cause}.") from None
+        except yaml.reader.ReaderError as error:
+            line = self._text.count("\n", 0, self._text.find(chr(error.character))) + 1
+            raise self.mistake(line, f"YAML does not allow the character {chr(error.character)!r}.") from None
+
+
+class Place(NamedTuple):
+    document: Document
+    path: tuple[str | int, ...] = ()
+
+    def at(self, *steps: str | int) -> "Place":
+        return Place(self.document, self.path + steps)
+
+    def __str__(self) -> str:
+        return excerpt("".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in self.path).lstrip("."))
+
+    def mistake(self, cause: str, code: Code | None = None) -> Mistake:
+        line = self.document.line_of(self.path)
+        return self.document.mistake(line, f"{self}: {cause}" if self.path else cause, code)
+
+    @contextlib.contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except Mistake:
+            raise
+        except ApiError as error:
+            raise self.mistake(error.message, error.code) from None
+
+
+def read_file(path: Path) -> bytes:
+    """Enough of it for `decode` to tell that it is too large."""
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise InvalidArgument(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+
+
+def decode(name: str, content: bytes) -> str:
+    if len(content) > MAX_BYTES:
+        raise Mistake(f"{name}: It is larger than {MAX_BYTES >> 20} MiB.")
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Mistake(f"{name}:{line}: This is not UTF-8. Save the file as UTF-8.") from None
+
+
+def camel(name: str) -> str:
+    return _SNAKE_JOINT.sub(lambda match: match[1].upper(), name)
+
+
+def nearest(given: str, valid: Iterable[str]) -> str | None:
+    by_lower_case = {name.lower(): name for name in valid}
+    found = difflib.get_close_matches(given[:300].lower(), by_lower_case, 1)
+    return by_lower_case[found[0]] if found else None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise ValueError("repeated key")
+    return members
+
+
+class _Builder:
+    """Builds from the parser's events, since PyYAML's loaders bound neither depth nor aliases."""
+
+    def __init__(self, document: Document, events: Iterator[Any]) -> None:
+        self._document = document
+        self._events = ((type(event).__name__, event) for event in events)
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._values = self._characters = 0
+
+    def root(self) -> Any:
+        root = None
+        for kind, event in self._events:
+            if kind == "DocumentStartEvent":
+                value = self._node(*next(self._events), depth=0)
+                if root and value:
+                    raise self._mistake(event, "A seed is one YAML document, and a second begins here.")
+                root = root or value
+        return root
+
+    def _node(self, kind: str, event: Any, depth: int) -> Any:
+        if kind == "AliasEvent":
+            if event.anchor not in self._anchors:
+                raise self._mistake(event, f"No anchor &{excerpt(event.anchor)} ends before this alias.")
+            value, values, characters = self._anchors[event.anchor]
+            self._count(event, values, characters)
+            return value
+        if event.tag not in (None, "!", "tag:yaml.org,2002:str"):
+            raise self._mistake(event, f"A seed takes no YAML tags, and this is {excerpt(event.tag)}.")
+        if depth > MAX_DEPTH:
+            raise self._mistake(event, f"This is nested more than {MAX_DEPTH} deep.")
+        values, characters = self._values, self._characters
+        self._count(event, 1, len(getattr(event, "value", "")))
+        if kind == "MappingStartEvent":
+            value = self._mapping(depth + 1)
+        elif kind == "SequenceStartEvent":
+            value = self._sequence(depth + 1)
+        elif event.style or event.tag:
+            value = event.value
+        else:
+            value = None if event.value in _NULLS else Unquoted(event.value)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._values - values, self._characters - characters
+        return value
+
+    def _sequence(self, depth: int) -> _Sequence:
+        items = _Sequence()
+        items.lines = []
+        for kind, event in self._events:
+            if kind == "SequenceEndEvent":
+                break
+            items.lines.append(event.start_mark.line + 1)
+            items.append(self._node(kind, event, depth))
+        return items
+
+    def _mapping(self, depth: int) -> _Mapping:
+        members = _Mapping()
+        members.lines = {}
+        merged: list[_Mapping] = []
+        for kind, event in self._events:
+            if kind == "MappingEndEvent":
+                break
+            if kind != "ScalarEvent":
+                raise self._mistake(event, "A key must be text.")
+            key: str = event.value
+            if key in members:
+                raise self._mistake(event, f"{excerpt(key)!r} is already on line {members.lines[key]}.")
+            self._count(event, 0, len(key))
+            value = self._node(*next(self._events), depth=depth)
+            if key == "<<" and not event.style:
+                sources = value if isinstance(value, list) else [value]
+                if not all(isinstance(source, dict) for source in sources):
+                    raise self._mistake(event, "Only mappings can be merged with <<.")
+                merged += sources
+            else:
+                members[key], members.lines[key] = value, event.start_mark.line + 1
+        for source in merged:
+            for key in source:
+                if key not in members:
+                    members[key], members.lines[key] = source[key], source.lines[key]
+        return members
+
+    def _count(self, event: Any, values: int, characters: int) -> None:
+        self._values += values
+        self._characters += characters
+        if self._values > MAX_VALUES or self._characters > MAX_BYTES:
+            limits = f"{MAX_VALUES} values or {MAX_BYTES >> 20} MiB"
+            raise self._mistake(event, f"With its aliases written out, the seed has more than {limits}.")
+
+    def _mistake(self, event: Any, cause: str) -> Mistake:
+        return self._document.mistake(event.start_mark.line + 1, cause)

@@ -1,0 +1,102 @@
+"""The steps for what the API has no call for: roles, groups, grants, buckets, tables and alerts."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar
+
+from pubsim.api.awaiting import settled
+from pubsim.control.seed.document import nearest
+from pubsim.control.seed.run import Run, Step
+from pubsim.control.seed.shape import snake
+from pubsim.core.errors import ApiError
+from pubsim.core.iam import roles
+
+if TYPE_CHECKING:
+    from pubsim.control.alerts.policy import AlertPolicy
+
+
+class RoleStep(Step):
+    """A custom role with its permissions or, named by an address, a group with its members."""
+
+    async def apply(self, run: Run) -> None:
+        grants, is_role = run.cloud.iam.grants, "/roles/" in self.name
+        before = (grants.custom_roles() if is_role else grants.groups()).get(self.name)
+        if before is not None and run.previous.get(self.key) == self.declared:
+            return
+        put = grants.set_role if is_role else grants.set_group
+        delete = grants.delete_role if is_role else grants.delete_group
+        put(self.name, self.declared)
+        run.undo.append(lambda: delete(self.name) if before is None else put(self.name, before))
+
+
+class GrantStep(Step):
+    """Adds to a policy, and takes out only what an earlier version of the seed put there."""
+
+    async def apply(self, run: Run) -> None:
+        grants = run.cloud.iam.grants
+        bindings = grants.policy(self.name)["bindings"]
+        before = {} if self.name in run.created else run.previous.get(self.key, {})
+        run.undo.append(lambda: grants.set_policy(self.name, bindings.items()))
+        for role in self.declared | before:
+            members, earlier = set(self.declared.get(role, ())), set(before.get(role, ()))
+            try:
+                if earlier - members and role in bindings:
+                    grants.revoke(self.name, role, earlier - members)
+                if members - earlier:
+                    grants.grant(self.name, role, members - earlier)
+            except ApiError as error:
+                near = nearest(role, [*roles.PREDEFINED, *grants.custom_roles()])
+                advice = f" Did you mean {near}?" if near not in (None, role) else ""
+                raise self.place.at(role).mistake(error.message + advice, error.code) from None
+
+
+class BucketStep(Step):
+    rehearsed: ClassVar[bool] = False
+
+    async def apply(self, run: Run) -> None:
+        buckets = run.site.outbound.buckets
+        if buckets.absence(self.name):
+            buckets.create(self.name)
+            run.undo.append(lambda: buckets.delete(self.name))
+
+
+class NotificationStep(Step):
+    async def apply(self, run: Run) -> None:
+        from pubsim.outbound.buckets.notifications import NotificationConfig
+
+        wanted = NotificationConfig(**{snake(name): value for name, value in self.declared.items()})
+        notifications = run.notifications()
+        if wanted not in (replace(config, id="") for config in notifications.configs(wanted.bucket)):
+            run.require(wanted.topic, self.place.at("topic"))
+            made = await settled(notifications.create(wanted))
+            run.undo.append(lambda: notifications.delete(made))
+
+
+class TableStep(Step):
+    rehearsed: ClassVar[bool] = False
+
+    async def apply(self, run: Run) -> None:
+        tables = run.site.outbound.tables
+        is_new = self.name not in tables.schemas
+        if is_new or run.previous.get(self.key) != self.declared:
+            await settled(tables.declare(self.name, **self.declared))
+        # The user's own file may have had rows in it already.
+        if is_new and run.cloud.runtime.settings.tables_file is None:
+            run.undo.append(lambda: tables.drop(self.name))
+
+
+@dataclass(kw_only=True)
+class AlertStep(Step):
+    rehearsed: ClassVar[bool] = False
+
+    policy: "AlertPolicy"
+
+    async def apply(self, run: Run) -> None:
+        alerts = run.site.alerts
+        before = next((policy for policy in alerts.policies if policy.name == self.name), None)
+        if before == self.policy:
+            return
+        if before is not None:
+            alerts.remove(self.name)
+            run.undo.append(lambda: alerts.add(before))
+        alerts.add(self.policy)
+        run.undo.append(lambda: alerts.remove(self.name))

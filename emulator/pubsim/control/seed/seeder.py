@@ -1,0 +1,205 @@
+"""Applies a seed whole or not at all.
+
+A publish or a shorter retention cannot be taken back, so a seed is first rehearsed on an empty cloud
+that has copies of the resources it touches. What then still fails for real, such as a write to a
+failed zone, takes back what the seed had made.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pubsim.api.awaiting import settled
+from pubsim.api.dispatch import Dispatcher
+from pubsim.api.json_writer import message_to_json
+from pubsim.cloud import Cloud
+from pubsim.control.pacing import Pacer
+from pubsim.control.seed.document import Mistake
+from pubsim.control.seed.message_steps import topic_id
+from pubsim.control.seed.references import recreatable, references
+from pubsim.control.seed.resource_steps import ResourceStep, SchemaStep, create
+from pubsim.control.seed.run import Phase, Run, Step, find
+from pubsim.control.site import Site
+from pubsim.core.errors import ApiError
+from pubsim.core.iam.table import Table
+from pubsim.core.names import project_of
+from pubsim.pubsub.schemas.schema import Schema
+
+if TYPE_CHECKING:
+    from pubsim.outbound.buckets.notifications import Notifications
+
+
+class Seeder:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._cloud = site.cloud
+        self._turn = asyncio.Lock()
+        self._declared: Table[Any] = Table(site.cloud.journal, "seed_declarations", lambda: None)
+        self._published: Table[Any] = Table(site.cloud.journal, "seed_messages", lambda: None)
+        self._start_steps: Sequence[Step] = ()
+        site.after_reset.append(self._restore)
+
+    @classmethod
+    def of(cls, site: Site) -> "Seeder":
+        """A site has one, made on first use."""
+        owners = (getattr(hook, "__self__", None) for hook in site.after_reset)
+        return next((owner for owner in owners if isinstance(owner, cls)), None) or cls(site)
+
+    async def start_with(self, steps: Sequence[Step]) -> None:
+        """Applies the seed that resets go back to."""
+        await self._apply(steps, previous=dict(self._declared.items))
+        self._start_steps = steps
+        self._remember(steps)
+        await settled(self._cloud.journal.commit())
+
+    async def apply(self, steps: Sequence[Step]) -> None:
+        self._cloud.journal.check_writable()
+        await self._apply(steps, previous={})
+        await settled(self._cloud.journal.commit())
+
+    async def _restore(self, project: str | None) -> None:
+        gone = [name for name in self._published.items if project in (None, project_of(name))]
+        self._published.remove(*gone)
+        steps, previous = self._start_steps, dict[str, Any]()
+        if project is not None:
+            steps, previous = _steps_of_project(steps, project)
+        await self._apply(steps, previous, resetting=True)
+
+    def _remember(self, steps: Sequence[Step]) -> None:
+        if self._cloud.journal.durable:
+            self._declared.remove(*self._declared.items.keys() - {step.key for step in steps})
+            for step in steps:
+                if self._declared.items.get(step.key) != step.declared:
+                    self._declared.put(step.key, step.declared)
+
+    async def _apply(self, steps: Sequence[Step], previous: dict[str, Any], resetting: bool = False) -> None:
+        site = self._site
+        async with self._turn:
+            published = dict(self._published.items)
+            run = Run(
+                site, site.dispatcher, lambda: site.outbound.notifications, published, previous, resetting
+            )
+            try:
+                # The rehearsal's notifications need the real buckets.
+                await _perform(run, (step for step in steps if step.phase is Phase.BUCKETS))
+                if not resetting:
+                    await self._rehearse(steps, run)
+                await _perform(run, (step for step in steps if step.phase is not Phase.BUCKETS))
+            except ApiError:
+                await _take_back(run)
+                raise
+            finally:
+                for name, record in published.items():
+                    if self._published.items.get(name) is not record:
+                        self._published.put(name, record)
+
+    @cached_property
+    def _stage(self) -> Dispatcher:
+        """Kept between rehearsals, since it may have started worker processes."""
+        runtime = self._cloud.runtime
+        stage = Cloud(replace(runtime.settings, data_dir=None), real_time_ns=runtime.clock.now_ns)
+        stage.runtime.offload = runtime.offload
+        stage.runtime.warn_once = runtime.warn_once  # type: ignore[method-assign]
+        return Dispatcher(stage)
+
+    @cached_property
+    def _stage_notifications(self) -> "Notifications":
+        from pubsim.outbound.buckets.notifications import Notifications
+
+        return Notifications(self._stage.cloud, self._site.outbound.buckets)
+
+    async def _rehearse(self, steps: Sequence[Step], real: Run) -> None:
+        run = Run(self._site, self._stage, lambda: self._stage_notifications, {}, real.previous)
+        grants, real_grants, pacer = run.cloud.iam.grants, self._cloud.iam.grants, Pacer()
+        run.cloud.store.used_bytes = self._cloud.store.used_bytes
+        for role, permissions in real_grants.custom_roles().items():
+            grants.set_role(role, permissions)
+        for email, members in real_grants.groups().items():
+            grants.set_group(email, members)
+        try:
+            for step in steps:
+                for name in (
+                    *step.needs,
+                    *([step.name] if isinstance(step, ResourceStep | SchemaStep) else ()),
+                ):
+                    await self._copy(name, run, real)
+                if pacer.due:
+                    await pacer.pause()
+            for resource, bindings in real_grants.policies().items():
+                with contextlib.suppress(ApiError):
+                    grants.set_policy(resource, bindings.items())
+            run.created.clear()
+            await _perform(run, (step for step in steps if step.rehearsed))
+        finally:
+            await _take_back(run)
+            run.cloud.reset()
+
+    async def _copy(self, name: str, run: Run, real: Run) -> None:
+        """Gives the rehearsal a resource that exists for real, after those that it rests on."""
+        found = find(self._cloud, name)
+        if found is None or find(run.cloud, name) is not None:
+            return
+        if isinstance(found, Schema):
+            run.cloud.pubsub.schemas.registry.put(name, Schema(name, list(found.revisions), list(found.ids)))
+            return
+        config = recreatable(self._cloud, found)
+        if config is None:
+            # It has lost its topic, so the rehearsal makes it anew.
+            return
+        for owner, field, _ in references(message_to_json(config)):
+            await self._copy(owner[field[-1]], run, real)
+        # The same goes for what the present flags refuse, such as an http:// endpoint under --strict.
+        with contextlib.suppress(ApiError):
+            await create(run, config)
+        # Messages that the real topic has had need not suit it any more.
+        spelt = self._cloud.lite.projects.by_id(name)
+        copy, record = find(run.cloud, name), real.published.get(spelt)
+        if copy and record and record["id"] == topic_id(found):
+            run.published[spelt] = {**record, "id": topic_id(copy)}
+
+
+async def _perform(run: Run, steps: Iterable[Step]) -> None:
+    pacer = Pacer()
+    for step in steps:
+        try:
+            await step.apply(run)
+        except Mistake:
+            raise
+        except ApiError as error:
+            raise step.place_of(error.message).mistake(error.message, error.code) from None
+        if pacer.due:
+            await pacer.pause()
+
+
+async def _take_back(run: Run) -> None:
+    pacer = Pacer()
+    while run.undo:
+        # Another client may have deleted it already.
+        with contextlib.suppress(ApiError):
+            await settled(run.undo.pop()())
+        if pacer.due:
+            await pacer.pause()
+
+
+def _steps_of_project(steps: Sequence[Step], project: str) -> tuple[list[Step], dict[str, Any]]:
+    """Its own, those that its reset has cut loose, and those that it rests on, which are made if missing."""
+    cut = {step.name for step in steps if project in map(project_of, step.needs)}
+    chosen: list[Step] = []
+    needed: set[str] = set()
+    unchanged = {}
+    for step in reversed(steps):
+        if step.project == project or (step.name in cut and step.phase is not Phase.MESSAGES):
+            if step.project != project and isinstance(step, ResourceStep):
+                unchanged[step.key] = {k: v for k, v in step.declared.items() if k != "schemaSettings"}
+            elif step.project != project:
+                unchanged[step.key] = step.declared
+        elif step.name in needed and isinstance(step, ResourceStep | SchemaStep):
+            unchanged[step.key] = step.declared
+        else:
+            continue
+        needed.update(step.needs)
+        chosen.append(step)
+    return chosen[::-1], unchanged

@@ -1,0 +1,26 @@
+"""The seed that a server starts with."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from pubsim.control.seed.document import Document, read_file
+from pubsim.control.seed.planner import Planner
+from pubsim.control.seed.seeder import Seeder
+from pubsim.control.seed.wrappers import add_wrapper_seed
+from pubsim.control.site import Site
+from pubsim.core.errors import ApiError, StartupError
+
+
+async def start(site: Site, config: Path | None, environment: Mapping[str, str]) -> None:
+    planner = Planner()
+    try:
+        if config is not None:
+            document = Document.decoded(str(config), read_file(config))
+            planner.add_document(document, lambda name: read_file(config.parent / name))
+        add_wrapper_seed(planner, environment)
+        await Seeder.of(site).start_with(planner.steps())
+    except ApiError as error:
+        shown = (
+            character if character.isprintable() else repr(character)[1:-1] for character in error.message
+        )
+        raise StartupError("".join(shown)) from None
