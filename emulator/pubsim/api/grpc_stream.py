@@ -7,13 +7,11 @@ from collections.abc import Awaitable, Callable
 from pubsim.api.dispatch import Dispatcher
 from pubsim.api.failures import as_api_error
 from pubsim.api.methods.row import Method
+from pubsim.api.pacing import GATHER_SECONDS, Pacer
 from pubsim.core.calls import Call
 from pubsim.core.errors import ApiError
 
 _CONGESTED_BYTES = 1 << 20
-_CONGESTED_RESPONSES = 2
-"""So few that, under load, messages wait in the backlog and then share one write."""
-
 _STOP_READING_BYTES = 32 << 20
 _OVERHEAD_BYTES = 256
 """Counted for each response, so that empty ones fill the buffer too."""
@@ -29,6 +27,8 @@ class GrpcStream:
         self._buffered_bytes = 0
         self._closed = False
         self._error: ApiError | None = None
+        self._pacer = Pacer()
+        self._gathering = False
         self._writer_idle: asyncio.Future[None] | None = None
         self._paused = False
         self._may_read_again = asyncio.Event()
@@ -38,8 +38,11 @@ class GrpcStream:
         if not self._closed:
             self._responses.append(response)
             self._buffered_bytes += len(response) + _OVERHEAD_BYTES
-            if len(self._responses) >= _CONGESTED_RESPONSES or self._buffered_bytes > _CONGESTED_BYTES:
+            if self._buffered_bytes > _CONGESTED_BYTES:
                 self.congested = True
+            elif not self.congested and self._pacer.should_gather(len(response), self._loop.time()):
+                self.congested = self._gathering = True
+                self._loop.call_later(GATHER_SECONDS, self._stop_gathering)
             self._wake_writer()
 
     def close(self, error: ApiError | None) -> None:
@@ -90,10 +93,15 @@ class GrpcStream:
             size = len(responses[0]) + _OVERHEAD_BYTES
             await write(responses.popleft())
             self._buffered_bytes -= size
-            if self.congested and not responses:
-                self._relieve()
+            self._relieve()
+
+    def _stop_gathering(self) -> None:
+        self._gathering = False
+        self._relieve()
 
     def _relieve(self) -> None:
+        if not self.congested or self._gathering or self._buffered_bytes:
+            return
         self.congested = False
         self._may_read_again.set()
         try:

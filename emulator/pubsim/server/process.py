@@ -29,6 +29,10 @@ def run(options: Options) -> int:
     try:
         # Listening before grpcio loads lets an early client wait, where a refused one would back off.
         listeners = listen(options.host, options.port)
+        if os.environ.get("PUBSIM_IMAGE"):
+            from pubsim.server import image
+
+            listeners += image.prepare(options.host, listeners)
         from pubsim.server.serving import serve
 
         _new_loop().run_until_complete(serve(options, listeners))

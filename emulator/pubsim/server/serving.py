@@ -15,6 +15,7 @@ from pubsim.api.port import Port
 from pubsim.api.waiting import WaitingCalls
 from pubsim.cloud import Cloud
 from pubsim.control.alerts import Alerts
+from pubsim.control.seed import seed_at_start
 from pubsim.control.site import Site
 from pubsim.core.settings import Settings
 from pubsim.outbound import Outbound
@@ -39,12 +40,17 @@ async def serve(options: Options, listeners: list[socket.socket]) -> None:
         web = WebLoader(site, waiting, options, listeners)
         port = Port(listeners, await grpc_server.start(), web.protocol_factory, site.cloud.runtime)
 
-        # Seeding belongs here: early clients wait in the listeners' queue until the port opens.
+        # Early clients wait in the listeners' queue until the port opens.
+        await seed_at_start(site, options.config)
 
         gc.freeze()
         gc.set_threshold(*_GC_THRESHOLDS)
         gc.enable()
         port.open()
+        if os.environ.get("PUBSIM_IMAGE"):
+            from pubsim.server import image
+
+            image.announce(options.host, listeners)
         print(f"Server started, listening on {listeners[0].getsockname()[1]}", flush=True)
         await stopping.wait()
 
