@@ -47,6 +47,7 @@ class Subscription:
         self.trouble: str | None = None
         """Why its push endpoint or export destination takes nothing, while that lasts."""
         self.on_expired: Callable[[], object] = lambda: None
+        self.on_seek: dict[Callable[[], object], None] = {}
         self._context = context
         self._clock = context.runtime.clock
         self._reader_id = reader_id
@@ -162,6 +163,8 @@ class Subscription:
         self.touch()
         self.save()
         self._schedule_retention()
+        for listener in list(self.on_seek):
+            listener()
         backlog.tell_if_empty()
         self.dispatcher.run()
 
