@@ -7,7 +7,7 @@ import pytest
 
 from pubsim.control import pacing
 from pubsim.control.message_views import page_of
-from pubsim.control.routes import clock_and_reset
+from pubsim.control.routes import backlogs, clock_and_reset
 from pubsim.control.tail import TailResponse
 from pubsim.core import times
 from tests.support import START_NS, Api
@@ -91,3 +91,22 @@ def test_a_tail_leaves_nothing_behind_when_its_reader_goes(api):
     asyncio.run(scenario())
     assert not topic.watchers
     assert topics.registry.on_changed == listeners
+
+
+def test_a_wait_for_messages_notices_a_seek(api):
+    topic = api.topic()
+    name = api.subscription(topic, retain_acked_messages=True)
+    ids = api.publish(topic, "again")
+    api.ack(name, *api.pull(name))
+    routes = {
+        route.name: route.endpoint for route in backlogs.router(SimpleNamespace(cloud=api.cloud)).routes
+    }
+
+    async def scenario():
+        wanted = backlogs.WaitMessages(timeout_seconds=3600)
+        waiting = asyncio.create_task(routes["wait_messages"]("shop", "packing", wanted))
+        await asyncio.sleep(0)
+        api.call("Seek", subscription=name, time={})
+        return await asyncio.wait_for(waiting, 30)
+
+    assert [message.message_id for message in asyncio.run(scenario()).messages] == ids

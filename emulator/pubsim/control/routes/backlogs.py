@@ -50,7 +50,7 @@ def router(site: Site) -> APIRouter:
 
     async def wait_on(found: Subscription, condition: Callable[[], bool], seconds: float) -> bool:
         """A detach empties the backlog too, and must not pass for draining."""
-        signals = (found.backlog.on_empty, found.topic.watchers)
+        signals = (found.backlog.on_empty, found.on_seek, found.topic.watchers)
         met = await _wait(
             lambda: found.config.detached or condition(),
             seconds,

@@ -31,6 +31,7 @@ def router(site: Site) -> APIRouter:
     async def apply(name: str, content: bytes, files: Mapping[str, bytes]) -> dict[str, str]:
         from pubsim.control.seed.document import Document
         from pubsim.control.seed.planner import Planner
+        from pubsim.control.seed.run import Step
         from pubsim.control.seed.seeder import Seeder
 
         def sent_file(file: str) -> bytes:
@@ -41,10 +42,10 @@ def router(site: Site) -> APIRouter:
                 )
             return files[file]
 
-        def plan() -> Any:
+        def plan() -> list[Step]:
             return Planner().add_document(Document.decoded(name, content), sent_file).steps()
 
-        steps = await settled(site.cloud.runtime.offload("seeds", plan))
+        steps: list[Step] = await settled(site.cloud.runtime.offload("seeds", plan))
         # It runs to its end even if the caller leaves.
         await asyncio.shield(Seeder.of(site).apply(steps))
         return {}

@@ -84,7 +84,7 @@ class Document:
                 self, yaml.parse(self._text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
             ).root()
         except yaml.MarkedYAMLError as error:
-            line = error.problem_mark and error.problem_mark.line + 1
+            line = error.problem_mark.line + 1 if error.problem_mark else None
             cause = ", ".join(filter(None, (error.context, error.problem)))
             raise self.mistake(line, f"This is not valid YAML: {cause}.") from None
         except yaml.reader.ReaderError as error:

@@ -1,17 +1,19 @@
 """The steps for what the API has no call for: roles, groups, grants, buckets, tables and alerts."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pubsim.api.awaiting import settled
-from pubsim.control.seed.document import nearest
-from pubsim.control.seed.run import Run, Step
+from pubsim.control.seed.document import Document, Place, nearest
+from pubsim.control.seed.run import Phase, Run, Step
 from pubsim.control.seed.shape import snake
 from pubsim.core.errors import ApiError
 from pubsim.core.iam import roles
 
 if TYPE_CHECKING:
     from pubsim.control.alerts.policy import AlertPolicy
+    from pubsim.outbound.buckets.notifications import NotificationConfig
 
 
 class RoleStep(Step):
@@ -61,14 +63,28 @@ class BucketStep(Step):
 
 class NotificationStep(Step):
     async def apply(self, run: Run) -> None:
-        from pubsim.outbound.buckets.notifications import NotificationConfig
+        notifications, wanted = run.notifications(), _notification(self.declared)
+        if any(replace(config, id="") == wanted for config in notifications.configs(wanted.bucket)):
+            return
+        run.require(wanted.topic, self.place.at("topic"))
+        watching = notifications.create(wanted)
+        made = notifications.configs(wanted.bucket)[-1]
+        run.undo.append(lambda: notifications.delete(notifications.get(made.bucket, made.id)))
+        # A rehearsal's timers never fire, and it needs only the checks.
+        if run.cloud is run.site.cloud:
+            await settled(watching)
 
-        wanted = NotificationConfig(**{snake(name): value for name, value in self.declared.items()})
-        notifications = run.notifications()
-        if wanted not in (replace(config, id="") for config in notifications.configs(wanted.bucket)):
-            run.require(wanted.topic, self.place.at("topic"))
-            made = await settled(notifications.create(wanted))
-            run.undo.append(lambda: notifications.delete(made))
+
+class WithdrawnNotificationStep(Step):
+    """A notification has no name, so editing one withdraws it and declares another."""
+
+    rehearsed: ClassVar[bool] = False
+
+    async def apply(self, run: Run) -> None:
+        notifications, unwanted = run.notifications(), _notification(self.declared)
+        for config in notifications.configs(unwanted.bucket):
+            if replace(config, id="") == unwanted:
+                notifications.delete(config)
 
 
 class TableStep(Step):
@@ -100,3 +116,22 @@ class AlertStep(Step):
             run.undo.append(lambda: alerts.add(before))
         alerts.add(self.policy)
         run.undo.append(lambda: alerts.remove(self.name))
+
+
+def withdrawals(earlier: dict[str, Any]) -> Iterator[Step]:
+    """Takes steps that the seed no longer has, by key. Resources stay, since they may hold messages."""
+    place = Place(Document("An earlier seed"))
+    for key, declared in earlier.items():
+        phase, _, name = key.partition(" ")
+        if phase == "grants":
+            yield GrantStep(phase=Phase.GRANTS, name=name, place=place, declared={})
+        elif phase == "notifications":
+            yield WithdrawnNotificationStep(
+                phase=Phase.NOTIFICATIONS, name=name, place=place, declared=declared
+            )
+
+
+def _notification(declared: dict[str, Any]) -> "NotificationConfig":
+    from pubsim.outbound.buckets.notifications import NotificationConfig
+
+    return NotificationConfig(**{snake(name): value for name, value in declared.items()})

@@ -38,7 +38,7 @@ _PHASES = {
     "reservations": Phase.RESERVATIONS,
 }
 _SCHEMA_TYPES = {".avsc": "AVRO", ".json": "AVRO", ".proto": "PROTOCOL_BUFFER"}
-_LEAST_CAPACITY = {"publishMibPerSec": 4, "subscribeMibPerSec": 4}
+_LEAST_CAPACITY: Json = {"publishMibPerSec": 4, "subscribeMibPerSec": 4}
 
 
 class Planner:
@@ -243,7 +243,7 @@ def _named(parent: str, body: Json, collection: str, place: Place) -> Iterator[t
 
 def _lite_topic_defaults(fields: Json) -> Json:
     """The API has none, so these are the least that it takes."""
-    partitions = {"count": 1, **fields.get("partitionConfig", {})}
+    partitions: Json = {"count": 1, **fields.get("partitionConfig", {})}
     if "scale" not in partitions and "reservationConfig" not in fields:
         partitions.setdefault("capacity", _LEAST_CAPACITY)
     retention = {
@@ -254,7 +254,9 @@ def _lite_topic_defaults(fields: Json) -> Json:
 
 
 def _revision(kind: object, body: Json, place: Place, read_file: ReadFile) -> wire.Proto:
-    fields = {key: body[key] for key in ("definition", "compiledProtoSchema", "revisionId") if key in body}
+    fields: Json = {
+        key: body[key] for key in ("definition", "compiledProtoSchema", "revisionId") if key in body
+    }
     if (file := body.get("definitionFile")) is not None:
         if "definition" in body:
             raise place.mistake("Give either definition or definitionFile.")

@@ -19,6 +19,7 @@ from pubsim.cloud import Cloud
 from pubsim.control.pacing import Pacer
 from pubsim.control.seed.document import Mistake
 from pubsim.control.seed.message_steps import topic_id
+from pubsim.control.seed.other_steps import withdrawals
 from pubsim.control.seed.references import recreatable, references
 from pubsim.control.seed.resource_steps import ResourceStep, SchemaStep, create
 from pubsim.control.seed.run import Phase, Run, Step, find
@@ -50,9 +51,14 @@ class Seeder:
 
     async def start_with(self, steps: Sequence[Step]) -> None:
         """Applies the seed that resets go back to."""
-        await self._apply(steps, previous=dict(self._declared.items))
+        previous, keys = dict(self._declared.items), {step.key for step in steps}
+        dropped = {key: declared for key, declared in previous.items() if key not in keys}
+        await self._apply([*steps, *withdrawals(dropped)], previous)
         self._start_steps = steps
-        self._remember(steps)
+        self._declared.remove(*dropped)
+        for step in steps if self._cloud.journal.durable else ():
+            if previous.get(step.key) != step.declared:
+                self._declared.put(step.key, step.declared)
         await settled(self._cloud.journal.commit())
 
     async def apply(self, steps: Sequence[Step]) -> None:
@@ -67,13 +73,6 @@ class Seeder:
         if project is not None:
             steps, previous = _steps_of_project(steps, project)
         await self._apply(steps, previous, resetting=True)
-
-    def _remember(self, steps: Sequence[Step]) -> None:
-        if self._cloud.journal.durable:
-            self._declared.remove(*self._declared.items.keys() - {step.key for step in steps})
-            for step in steps:
-                if self._declared.items.get(step.key) != step.declared:
-                    self._declared.put(step.key, step.declared)
 
     async def _apply(self, steps: Sequence[Step], previous: dict[str, Any], resetting: bool = False) -> None:
         site = self._site
@@ -186,7 +185,10 @@ async def _take_back(run: Run) -> None:
 
 def _steps_of_project(steps: Sequence[Step], project: str) -> tuple[list[Step], dict[str, Any]]:
     """Its own, those that its reset has cut loose, and those that it rests on, which are made if missing."""
-    cut = {step.name for step in steps if project in map(project_of, step.needs)}
+    cut: set[str] = set()
+    for step in steps:
+        if any(project_of(name) == project or name in cut for name in step.needs):
+            cut.add(step.name)
     chosen: list[Step] = []
     needed: set[str] = set()
     unchanged = {}

@@ -159,7 +159,9 @@ def _members(value: Any, place: Place) -> Json:
 
 
 def _shown(value: object) -> str:
-    return {dict: "a mapping", list: "a list"}.get(type(as_json(value))) or excerpt(json.dumps(value), 80)
+    if isinstance(value, dict | list):
+        return "a mapping" if isinstance(value, dict) else "a list"
+    return excerpt(json.dumps(value), 80)
 
 
 def _text(value: Any) -> str:

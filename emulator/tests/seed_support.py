@@ -1,0 +1,71 @@
+"""Applies seeds to a cloud with no sockets."""
+
+import asyncio
+import json
+import textwrap
+from types import SimpleNamespace
+
+from pubsim.control.alerts import Alerts
+from pubsim.control.seed.document import Document
+from pubsim.control.seed.export import export
+from pubsim.control.seed.planner import Planner
+from pubsim.control.seed.seeder import Seeder
+from pubsim.control.site import Site
+from pubsim.lite.messages import sequenced
+from pubsim.outbound import Outbound
+from tests.support import Api, texts
+
+
+def plan(seed, name="seed.yaml", files=None):
+    text = json.dumps(seed, indent="\t") if isinstance(seed, dict) else seed
+    content = text if isinstance(text, bytes) else textwrap.dedent(text).removeprefix("\n").encode()
+    return Planner().add_document(Document.decoded(name, content), (files or {}).__getitem__).steps()
+
+
+class Seeded(Api):
+    def __init__(self, **settings):
+        super().__init__(**settings)
+        outbound = Outbound(self.cloud, start_watch=lambda *_: SimpleNamespace(stop=lambda: None))
+        self.site = Site(self.cloud, self.dispatcher, outbound, Alerts(self.cloud), lambda: None)
+
+    def seed(self, seed, **options):
+        self._finish(Seeder.of(self.site).apply(plan(seed, **options)))
+        return self
+
+    def start(self, seed):
+        self._finish(Seeder.of(self.site).start_with(plan(seed)))
+        return self
+
+    def reset(self, project=None):
+        self.cloud.reset(project)
+        for restore in self.site.after_reset:
+            self._finish(restore(project))
+
+    def export(self):
+        return asyncio.run(export(self.site))
+
+    def settings_of(self, name, project="shop"):
+        return self.call("GetSubscription", subscription=f"projects/{project}/subscriptions/{name}")
+
+    def take(self, name, project="shop"):
+        return texts(self.pull(f"projects/{project}/subscriptions/{name}"))
+
+    def in_partitions(self, topic):
+        return [
+            [
+                each.message.data.decode()
+                for stretch in partition.stretches_from(0)
+                for each in sequenced(b"".join(stretch.batch.records))
+            ]
+            for partition in self.cloud.lite.topics.get(topic).partitions
+        ]
+
+    def _finish(self, work):
+        async def with_timers():
+            task = asyncio.ensure_future(work)
+            while not task.done():
+                await asyncio.sleep(0)
+                self.cloud.runtime.wall_clock.run_due()
+            task.result()
+
+        asyncio.run(with_timers())
