@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from compat_tests.python.support import schema_client_for, subscriber_for
+from compat_tests.python.test_push import webhook  # noqa: F401
 from compat_tests.python.test_pytest_plugin import start_pytest  # noqa: F401
 from pubsim import CallFailed, Emulator, EmulatorError
 
@@ -132,3 +133,17 @@ def test_an_edited_notification_and_a_dropped_grant_replace_the_stored_ones(seed
             configs = server.request("GET", "/storage/v1/b/uploads/notificationConfigs")["items"]
             assert [config["object_name_prefix"] for config in configs] == [prefix]
             assert bool(server.request("GET", "/_pubsim/v1/iam")["policies"]) == (prefix == "old/")
+
+
+def test_first_messages_pass_a_transform_and_are_pushed_once(seed_file, own_server, webhook):  # noqa: F811
+    hook = webhook()
+    udf = {"functionName": "f", "code": "function f(m) { m.attributes.seen = 'yes'; return m; }"}
+    topic = {
+        "messageTransforms": [{"javascriptUdf": udf}],
+        "subscriptions": {"hook": {"pushConfig": {"pushEndpoint": hook.url}}},
+        "messages": ["first"],
+    }
+    seed_file.write_text(json.dumps({"projects": {"shop": {"topics": {"orders": topic}}}}))
+    server = own_server("--config", seed_file, "--enforce-iam")
+    server.wait_drained("projects/shop/subscriptions/hook", timeout=60)
+    assert [json.loads(body)["message"]["attributes"] for _, _, body in hook.seen] == [{"seen": "yes"}]

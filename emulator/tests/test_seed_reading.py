@@ -78,7 +78,7 @@ BOMB = "x-0: &a0 [x, x]\n" + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         ("buckets: [uploads]", "1: buckets.uploads:", "--buckets-dir"),
         ("alerts:\n- name: a\n  threshold: 1\n  metric: nope", "4: alerts[0].metric:", "no metric"),
         ("project:\n  shop:", "1: project:", "Did you mean 'projects'?"),
-        ("projects:\n\tshop:", "2: ", "not valid YAML"),
+        ("projects:\n\tshop:", "2: ", r"Look at 'projects:' and '\tshop:'"),
         ("projects: {}\n---\ngroups: {}", "2: ", "one YAML document"),
         ("projects: !!python/object:os.system {}", "1: ", "no YAML tags"),
         ("projects: &loop {shop: *loop}", "1: ", "No anchor &loop"),
@@ -89,7 +89,8 @@ BOMB = "x-0: &a0 [x, x]\n" + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         ("- " * 100_000, "1: ", "nested more than 64 deep"),
         ("#" * (11 << 20), " ", "larger than 10 MiB"),
         ({"projects": {"shop": {"topics": {"orders": {"labels": {"a": 1}}}}}}, "7: ", "Put it in quotes"),
-        ('{"projects": {},\n "projects": {}}', "2: ", "already on line 1"),
+        ({"$comment": "👟", "topics": {}}, "3: topics:", "no such field"),
+        ('{"$comment": "\\ud83d\\udc5f", "projects": {},\n "projects": {}}', "2: ", "already on line 1"),
     ],
     ids=lambda value: repr(value)[-30:],
 )

@@ -51,7 +51,7 @@ class Document:
 
     def value(self) -> Any:
         if self._text.lstrip()[:1] not in ("{", "["):
-            return self._as_yaml()
+            return self._as_yaml(self._text)
         try:
             return json.loads(self._text, object_pairs_hook=_without_repeats)
         except json.JSONDecodeError as error:
@@ -59,8 +59,8 @@ class Document:
                 raise self.mistake(error.lineno, f"This is not valid JSON: {error.msg}.") from None
         except (RecursionError, ValueError):
             # A repeated key, deep nesting or a huge number. JSON is YAML, whose reader knows the line.
-            pass
-        return self._as_yaml()
+            self._with_lines()
+        return self._as_yaml(self._text)
 
     def mistake(self, line: int | None, cause: str, code: Code | None = None) -> Mistake:
         return Mistake(f"{self.name}:{line}: {cause}" if line else f"{self.name}: {cause}", code=code)
@@ -69,26 +69,31 @@ class Document:
         """As far along the path as the text goes. Only a mistake pays for this second reading."""
         line = None
         with contextlib.suppress(Mistake, LookupError, AttributeError, TypeError):
-            node = self._as_yaml()
+            node = self._with_lines()
             for step in path:
                 if isinstance(step, str) and step not in node.lines:
                     step = {camel(str(key)): key for key in node.lines}[step]
                 line, node = node.lines[step], node[step]
         return line
 
-    def _as_yaml(self) -> Any:
+    def _with_lines(self) -> Any:
+        # JSON may write an emoji as two escapes, which YAML refuses.
+        return self._as_yaml(re.sub(r"\\u[dD]", r"\\u0", self._text))
+
+    def _as_yaml(self, text: str) -> Any:
         import yaml
 
         try:
-            return _Builder(
-                self, yaml.parse(self._text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-            ).root()
+            return _Builder(self, yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))).root()
         except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else None
+            index = error.problem_mark.line if error.problem_mark else 0
             cause = ", ".join(filter(None, (error.context, error.problem)))
-            raise self.mistake(line, f"This is not valid YAML: {cause}.") from None
+            # Quoted, so that a tab or a no-break space shows. The fault is often in the line before.
+            near = [excerpt(line, 80) for line in text.splitlines()[max(index - 1, 0) : index + 1]]
+            shown = " and ".join(map(repr, near))
+            raise self.mistake(index + 1, f"This is not valid YAML: {cause}. Look at {shown}.") from None
         except yaml.reader.ReaderError as error:
-            line = self._text.count("\n", 0, self._text.find(chr(error.character))) + 1
+            line = text.count("\n", 0, text.find(chr(error.character))) + 1
             raise self.mistake(line, f"YAML does not allow the character {chr(error.character)!r}.") from None
 
 

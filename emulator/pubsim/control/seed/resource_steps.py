@@ -81,8 +81,14 @@ class ResourceStep(Step):
 
     async def apply(self, run: Run) -> None:
         existing = find(run.cloud, self.name)
-        if existing and run.replaces_orphans and getattr(existing.config, "topic", "") == DELETED_TOPIC:
-            existing = catalog_of(run.cloud, self.name).delete(self.name)
+        if existing and getattr(existing.config, "topic", "") == DELETED_TOPIC:
+            if run.replaces_orphans:
+                catalog_of(run.cloud, self.name).delete(self.name)
+                existing = None
+            else:
+                run.cloud.runtime.warn_once(
+                    f"{self.name} has lost its topic. Delete it to have the seed make it anew."
+                )
         changed = self._changed_fields(run) if existing else []
         if existing and not changed:
             return
