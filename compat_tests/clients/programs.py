@@ -1,0 +1,29 @@
+"""Builds each language's program, and gives the command that runs it."""
+
+from compat_tests.toolchain import HERE, TOOLS, installed, program, run
+
+
+def python(_):
+    return [installed(TOOLS / "python/bin/python"), HERE / "clients/client.py"]
+
+
+def node(_):
+    installed(HERE / "node/node_modules")
+    return [program("node"), HERE / "node/client.js"]
+
+
+def go(folder):
+    run(program("go"), "build", "-o", folder / "client", ".", cwd=HERE / "go")
+    return [folder / "client"]
+
+
+def java(folder):
+    libraries = installed(TOOLS / "java-classpath").read_text()
+    run(program("javac"), "-proc:none", "-cp", libraries, "-d", folder, *(HERE / "java/src").glob("*.java"))
+    quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+    return [program("java"), *quick_start, "-cp", f"{folder}:{libraries}", "Client"]
+
+
+BUILDERS = {builder.__name__: builder for builder in (python, node, go, java)}
+LANGUAGES = list(BUILDERS)
+LITE_LANGUAGES = ["go", "java"]
