@@ -80,39 +80,27 @@ def test_python_resend_numbered_zero_is_stored_exactly_once(python, after_effect
     assert python.stored() == list(contents)
 
 
-def test_python_resends_after_a_broken_connection_are_matched_by_content(python):
-    first = python.connect()
-    for sequence, text in enumerate("abc"):
-        send(first, text, sequence=sequence)
-    first.cancel()
-    second = python.connect()
-    for text in "bcd":
-        send(second, text)
-    assert ranges(second) == [[(1, 0, 1)], [(2, 0, 1)], [(3, 0, 1)]]
-    assert python.stored() == list("abcd")
-
-
-@pytest.mark.parametrize(("earlier", "pause"), [("xx", 0), ("x", 3)])
-def test_python_batch_that_may_be_new_is_stored(python, earlier, pause):
+@pytest.mark.parametrize("earlier", ["x", "wx", "xx"])
+def test_python_batch_that_may_be_new_is_stored(python, earlier):
     first = python.connect()
     for sequence, text in enumerate(earlier):
         send(first, text, sequence=sequence)
-    python.api.wait(pause)
-    first.cancel()
-    send(python.connect(), "x")
-    assert python.stored() == [*earlier, "x"]
-
-
-@pytest.mark.parametrize(("next_sequence", "expected"), [(1, "xy"), (2, "xxy")])
-def test_next_sequence_number_settles_whether_a_python_batch_was_a_resend(python, next_sequence, expected):
-    first = python.connect()
-    send(first, "x")
     first.cancel()
     second = python.connect()
     send(second, "x")
-    send(second, "y", sequence=next_sequence)
-    assert ranges(second)[-1] == [(next_sequence, 0, 1)]
-    assert python.stored() == list(expected)
+    assert ranges(second) == [[(len(earlier), 0, 1)]]
+    assert python.stored() == [*earlier, "x"]
+
+
+def test_python_resends_keep_their_order_when_an_earlier_answer_was_lost_too(python):
+    first = python.connect()
+    send(first, "a")
+    python.fail_next(after_effect=True)
+    send(first, "b", sequence=1)
+    second = python.connect()
+    for text in "ab":
+        send(second, text)
+    assert python.stored() == list("abab")
 
 
 def test_python_publisher_that_counts_from_zero_again_loses_nothing(python):

@@ -88,11 +88,10 @@ def test_offsets_of_expired_and_lost_messages_are_not_used_again(api):
     assert api.crashed().store("c") == [[(2, 0, 1)]]
 
 
-@pytest.mark.parametrize("language", ["JAVA", "PYTHON"])
 @pytest.mark.parametrize("lost", [False, True])
 @pytest.mark.parametrize("steps", range(5))
-def test_resend_after_a_crash_at_any_moment_is_stored_once(api, language, lost, steps):
-    options = {"client_id": CLIENT_ID, "call": client(language)}
+def test_resend_after_a_crash_at_any_moment_is_stored_once(api, lost, steps):
+    options = {"client_id": CLIENT_ID, "call": client("JAVA")}
     if lost:
         api.faults.add(Fault(FaultKind.STORAGE_WRITE))
     send(api.publisher(TOPIC, **options), "a")
@@ -101,6 +100,14 @@ def test_resend_after_a_crash_at_any_moment_is_stored_once(api, language, lost, 
     api = api.crashed()
     api.store("a", **options)
     assert api.stored(SUBSCRIPTION) == ["a"]
+
+
+def test_python_batch_after_a_crash_is_stored_though_it_equals_the_last(api):
+    options = {"client_id": CLIENT_ID, "call": client("PYTHON")}
+    api.store("tick", **options)
+    api = api.crashed()
+    api.store("tick", **options)
+    assert api.stored(SUBSCRIPTION) == ["tick", "tick"]
 
 
 @pytest.mark.parametrize("trouble", ["fault", "full disk"])

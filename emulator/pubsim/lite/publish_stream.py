@@ -97,9 +97,7 @@ class PublishStream(Stream):
     def _take_over(self, producer: Producer) -> None:
         earlier = producer.stream
         if earlier is not None:
-            # In this order: the client has left that stream, so its last answers may not have arrived.
-            earlier.on_closed()
-            earlier.outlet.close(Aborted("Another stream has opened with the same client_id."))
+            earlier.end(Aborted("Another stream has opened with the same client_id."))
         self._producer, producer.stream = producer, self
 
     def _leave(self) -> None:
@@ -107,9 +105,7 @@ class PublishStream(Stream):
         self._queue.clear()
         del self._partition.publishers[self._meter]
         if self._producer is not None:
-            self._producer.stream_ended(
-                self._context.runtime.wall_clock.now_ns(), by_server=self.outlet.closed
-            )
+            self._producer.stream_ended()
 
     def _handle(self, kind: str, request: PublishRequest) -> None:
         if self._finishing:
@@ -185,11 +181,9 @@ class PublishStream(Stream):
         count, repeated, digest = len(messages.records), 0, b""
         if producer is not None and self._from_python:
             digest = digest_of(messages.records)
-            earlier = producer.find_resent(sequence, messages, digest)
+            earlier = producer.find_resent(sequence, digest)
             if earlier is not None:
                 return _Answer(_response(earlier.first_offset, 0, count), earlier)
-            for mistaken in producer.shown_to_be_new(sequence):
-                accepted.extend(mistaken)
             sequence = sequence or producer.next_sequence
         elif producer is not None:
             repeated = max(0, producer.next_sequence - sequence)
@@ -199,7 +193,7 @@ class PublishStream(Stream):
         accepted.extend(Messages.measured(messages.records[repeated:]) if repeated else messages)
         answer = _Answer(_response(offset, repeated, count))
         if producer is not None:
-            answer.receipt = Receipt(sequence + repeated, count - repeated, offset, digest)
+            answer.receipt = Receipt(sequence + repeated, count - repeated, offset, digest, unanswered=True)
             producer.receipts.append(answer.receipt)
         return answer
 
@@ -231,7 +225,7 @@ class PublishStream(Stream):
         for answer in answers:
             self._partition.publish_requests[Code.OK] += 1
             if answer.receipt is not None and not self.ended and not self.outlet.closed:
-                answer.receipt.answered_ns = self._context.runtime.wall_clock.now_ns()
+                answer.receipt.unanswered = False
             self.outlet.send(answer.response)
 
     def _failed(self, error: ApiError, requests: int) -> None:
