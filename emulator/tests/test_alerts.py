@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from pydantic import ValidationError
 
@@ -24,11 +26,15 @@ class Watched(LiteApi):
     def watch(self, metric, threshold=0, **fields):
         self.alerts.add(AlertPolicy(**{"name": "policy", "metric": metric, "threshold": threshold, **fields}))
 
+    def incidents(self):
+        list(self.alerts.sampling())
+        return self.alerts.incidents()
+
     def spells(self):
         """Each incident's opening and closing, in seconds from the start, the oldest first."""
         return [
             tuple(at and (at - START_NS) / times.SECOND for at in (incident.opened_ns, incident.closed_ns))
-            for incident in reversed(self.alerts.incidents())
+            for incident in reversed(self.incidents())
         ]
 
 
@@ -107,7 +113,7 @@ def test_a_count_starts_over_with_a_resource_of_the_same_name(api):
     api.watch("topic/send_message_operation_count")
     api.call("DeleteTopic", topic=TOPIC)
     api.publish(api.topic(), "c")
-    assert [incident.value for incident in api.alerts.incidents()] == [1]
+    assert [incident.value for incident in api.incidents()] == [1]
 
 
 def test_below_and_labels(api):
@@ -138,7 +144,7 @@ def test_lite_is_judged_by_partition(api):
     api.lite_subscription(topic := api.lite_topic(partitions=2))
     api.watch("pubsublite_subscription_backlog_message_count", resource="projects/shop/*")
     api.append(topic, "a", partition=1)
-    (incident,) = api.alerts.incidents()
+    (incident,) = api.incidents()
     assert (incident.resource, incident.labels["partition"]) == (f"{ZONE}/subscriptions/audit", "1")
 
 
@@ -186,6 +192,33 @@ def test_a_long_busy_jump_takes_few_samples(api, monkeypatch):
     monkeypatch.setattr(Watch, "sample", lambda *arguments: samples.append(arguments) or sample(*arguments))
     api.advance(30 * DAY)
     assert 2 < len(samples) < 300
+
+
+def test_calls_get_a_turn_after_each_policy(api, monkeypatch):
+    for number in range(5):
+        api.watch(BACKLOG, name=f"policy {number}")
+    samples, sample = [], Watch.sample
+    monkeypatch.setattr(Watch, "sample", lambda *arguments: samples.append(arguments) or sample(*arguments))
+    totals = [len(samples) for _ in api.clock.advancing(times.MINUTE)]
+    # The first step of a jump comes before its first timer.
+    assert totals[0] <= 2 and totals[-1] >= 10
+    for _ in range(5):
+        api.real_time_ns += times.SECOND
+        api.cloud.runtime.wall_clock.run_due()
+        totals.append(len(samples))
+    assert max(after - before for before, after in pairwise(totals)) == 1
+
+
+def test_a_read_during_a_sample_sees_the_present_and_is_not_undone(api):
+    api.lite_subscription(topic := api.lite_topic())
+    for name in "ab":
+        api.watch("pubsublite_subscription_backlog_message_count", name=name)
+    under_way = api.alerts.sampling()
+    next(under_way)
+    api.append(topic, "a")
+    assert api.spells() == [(0, None)] * 2
+    list(under_way)
+    assert [incident.closed_ns for incident in api.alerts.incidents()] == [None] * 2
 
 
 def test_policy_names(api):

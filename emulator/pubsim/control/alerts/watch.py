@@ -33,7 +33,7 @@ class Watch:
         self.policy = policy
         self._cloud = cloud
         self._report = report
-        self._metric = SPELLINGS[policy.metric]
+        self.metric = SPELLINGS[policy.metric]
         self._duration_ns = times.from_seconds(policy.duration_seconds)
         self._window_ns = times.from_seconds(policy.window_seconds or _DEFAULT_WINDOW_SECONDS)
         self._sampled_ns = cloud.runtime.clock.now_ns()
@@ -49,7 +49,7 @@ class Watch:
         changes: list[int] = []
         for key, (subject, value) in readings.items():
             series = self._series.get(key) or self._series.setdefault(key, _Series())
-            if self._metric.kind is Kind.TOTAL:
+            if self.metric.kind is Kind.TOTAL:
                 value = self._increase(series, value, now_ns)
                 if series.increases:
                     changes.append(series.increases[0][0] + self._window_ns)
@@ -62,14 +62,17 @@ class Watch:
         for series in self._series.values():
             self._close(series, now_ns)
 
+    def forget(self, is_gone: Callable[[str], bool]) -> None:
+        self._series = {key: series for key, series in self._series.items() if not is_gone(key[0])}
+
     def _readings(self, subjects: SharedSubjects) -> dict[tuple[str, str | None], tuple[Subject, float]]:
-        if self._metric.subjects not in subjects:
-            subjects[self._metric.subjects] = list(self._metric.subjects(self._cloud))
+        if self.metric.subjects not in subjects:
+            subjects[self.metric.subjects] = list(self.metric.subjects(self._cloud))
         return {
             (subject.name, subject.labels.get("partition")): (subject, value)
-            for subject in subjects[self._metric.subjects]
+            for subject in subjects[self.metric.subjects]
             if self._covers(subject.name)
-            and (value := self._metric.total(subject, self._cloud, self.policy.labels)) is not None
+            and (value := self.metric.total(subject, self._cloud, self.policy.labels)) is not None
         }
 
     def _increase(self, series: _Series, total: float, now_ns: int) -> float:
@@ -86,7 +89,7 @@ class Watch:
 
     def _judge(self, series: _Series, subject: Subject, value: float, now_ns: int) -> int | None:
         above, threshold = self.policy.comparison == "above", self.policy.threshold
-        is_age = self._metric.kind is Kind.AGE
+        is_age = self.metric.kind is Kind.AGE
         crossing_ns = now_ns + times.from_seconds(threshold - value) if is_age else now_ns
         if not (value > threshold if above else value < threshold):
             self._close(series, now_ns)
@@ -108,7 +111,7 @@ class Watch:
         partition = f" in partition {subject.labels['partition']}" if "partition" in subject.labels else ""
         lasting = f" for {times.format_duration(self._duration_ns)}" if self._duration_ns else ""
         limit = f"{self.policy.comparison} {self.policy.threshold:.12g}"
-        return f"{self._metric.path}{partition} is {limit}{lasting}"
+        return f"{self.metric.path}{partition} is {limit}{lasting}"
 
     def _close(self, series: _Series, now_ns: int) -> None:
         incident, series.incident, series.breaking_since_ns = series.incident, None, None

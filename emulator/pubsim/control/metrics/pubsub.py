@@ -172,7 +172,7 @@ METRICS = (
                   lambda s, _: s.backlog.stats.refused_ack_ids),
     _subscription("pull_request_count", Kind.TOTAL, "Pull requests.", _requests("Pull"), *_RESPONSE),
     _subscription("seek_request_count", Kind.TOTAL, "Seek requests.", _requests("Seek"), *_RESPONSE),
-    _subscription("streaming_pull_response_count", Kind.TOTAL, "StreamingPull responses that held messages.",
+    _subscription("streaming_pull_response_count", Kind.TOTAL, "StreamingPull responses.",
                   lambda s, _: s.backlog.stats.stream_responses),
     _subscription("push_request_count", Kind.TOTAL, "Push attempts.",
                   lambda s, _: dict(s.backlog.stats.pushes.items()), *_RESPONSE),

@@ -10,9 +10,11 @@ from pubsim.control.alerts.policy import AlertPolicy
 from pubsim.control.bodies import Body
 from pubsim.control.routes import PREFIX
 from pubsim.control.site import Site
+from pubsim.control.surveying import paced
 from pubsim.core import times
 
 State = Literal["open", "closed"]
+MAX_LISTED = 2000
 
 
 class PolicyList(Body):
@@ -31,7 +33,12 @@ class IncidentReport(Body):
 
 
 class IncidentList(Body):
-    incidents: list[IncidentReport]
+    incidents: Annotated[list[IncidentReport], Field(description=f"The newest {MAX_LISTED} at most.")]
+    total_size: int
+
+
+def _state(incident: Incident) -> State:
+    return "open" if incident.closed_ns is None else "closed"
 
 
 def _report(incident: Incident) -> IncidentReport:
@@ -40,7 +47,7 @@ def _report(incident: Incident) -> IncidentReport:
         policy=incident.policy,
         resource=incident.resource,
         labels=dict(incident.labels),
-        state="open" if closed_ns is None else "closed",
+        state=_state(incident),
         summary=incident.summary,
         value=incident.value,
         open_time=times.rfc3339(incident.opened_ns),
@@ -71,7 +78,12 @@ def router(site: Site) -> APIRouter:
     @routes.get("/incidents")
     async def list_incidents(state: State | None = None, policy: str | None = None) -> IncidentList:
         """Incidents as of now, the newest first."""
-        reports = (_report(found) for found in site.alerts.incidents() if policy in (None, found.policy))
-        return IncidentList(incidents=[report for report in reports if state in (None, report.state)])
+        await paced(site.alerts.sampling())
+        found = [
+            incident
+            for incident in site.alerts.incidents()
+            if policy in (None, incident.policy) and state in (None, _state(incident))
+        ]
+        return IncidentList(incidents=await paced(map(_report, found[:MAX_LISTED])), total_size=len(found))
 
     return routes

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query
 
 from pubsim.control.bodies import Body
 from pubsim.control.lite_backlogs import lite_topic_name
+from pubsim.control.metrics.pubsub import delivery_of
 from pubsim.control.routes import PREFIX
 from pubsim.control.site import Site
 from pubsim.core.names import project_number
@@ -72,10 +73,9 @@ def router(site: Site) -> APIRouter:
 
 
 def _listed(subscription: Subscription) -> ListedSubscription:
-    kind = (subscription.backlog.policy.kind or "pull").removesuffix("_config")
     return ListedSubscription(
         name=subscription.name,
         topic=subscription.config.topic,
-        delivery="detached" if subscription.config.detached else kind,
+        delivery="detached" if subscription.config.detached else delivery_of(subscription),
         backlog=subscription.backlog.count,
     )
