@@ -55,7 +55,7 @@ def router(site: Site) -> APIRouter:
                 cloud.journal.check_writable()
                 if (pending := change()) is not None:
                     await pending
-                await settled(cloud.journal.commit())
+                await settled(cloud.journal.commit_patiently())
                 return clock_state()
 
         return await asyncio.shield(run())

@@ -37,7 +37,7 @@ def router(site: Site) -> APIRouter:
                 await settled(pending)
             if pacer.due:
                 await pacer.pause()
-        await settled(cloud.journal.commit())
+        await settled(cloud.journal.commit_patiently())
         return Outcome(sent=redrive.sent, left=redrive.left)
 
     @routes.post("/projects/{project}/subscriptions/{subscription}:redrive")
