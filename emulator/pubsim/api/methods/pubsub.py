@@ -63,7 +63,7 @@ def _pull(cloud: Cloud, request: Proto, call: Call) -> Eventually[bytes]:
 
 def _acknowledge(cloud: Cloud, request: Proto, call: Call) -> Eventually[None]:
     subscription = cloud.pubsub.subscriptions.get(request.subscription)
-    return acking.acknowledge(subscription, request.ack_ids, cloud.journal)
+    return acking.acknowledge(subscription, request.ack_ids, cloud.journal, call)
 
 
 def _modify_ack_deadline(cloud: Cloud, request: Proto, call: Call) -> None:
