@@ -7,7 +7,6 @@ import pytest
 import zstandard
 
 from pubsim.core.errors import FailedPrecondition, InvalidArgument
-from pubsim.pubsub.transforms import steps
 from tests.schema_support import PARENT, HeldLanes, Rows, avro, create
 from tests.support import Api, texts
 
@@ -142,7 +141,8 @@ def test_a_built_in_that_cannot_be_interrupted_costs_only_its_own_message(api):
     search = "if (message.data == 'slow') 'a'.repeat(4e6).indexOf('a'.repeat(1e6) + 'b'); return message"
     subscription = api.subscription(topic := api.topic(), message_transforms=[udf(search)])
     api.publish(topic, "before", "slow", "after")
-    assert texts(api.pull(subscription)) == ["before", "after"]
+    # A round of transforms ends soon, with what it has done so far.
+    assert [texts(api.pull(subscription)) for _ in "12"] == [["before"], ["after"]]
 
 
 def test_a_function_has_no_host_and_sees_nothing_of_another(shared_api):
@@ -203,15 +203,53 @@ def test_compression_is_the_standard_format_and_inflation_is_bounded(shared_api,
         )
 
 
-def test_a_batch_that_grows_too_large_is_delivered_in_turns(api, monkeypatch):
-    monkeypatch.setattr(steps, "MAX_BATCH_BYTES", 2500)
+def test_messages_that_grow_stay_within_the_response_that_clients_accept(api):
+    dead = {"dead_letter_topic": api.topic("dead")}
+    inflate = compression("ZLIB", "DECOMPRESS")
     subscription = api.subscription(
-        topic := api.topic(), message_transforms=[compression("ZLIB", "DECOMPRESS")]
+        topic := api.topic(), message_transforms=[inflate], dead_letter_policy=dead
     )
-    api.call("Publish", topic=topic, messages=[{"data": zlib.compress(bytes(1000))}] * 3)
-    assert len(api.pull(subscription)) == 2
-    api.advance(1)
-    assert len(api.pull(subscription)) == 1
+    sizes = [1_500_000] * 3 + [5_000_000, 1]
+    api.call("Publish", topic=topic, messages=[{"data": zlib.compress(bytes(size))} for size in sizes])
+    pulls = [
+        [(len(item.message.data), item.delivery_attempt) for item in api.pull(subscription)] for _ in "1234"
+    ]
+    assert pulls == [[(1_500_000, 1)] * 2, [(1_500_000, 1)], [(5_000_000, 1)], [(1, 1)]]
+
+
+def test_a_publish_cannot_grow_past_the_size_of_a_request(api):
+    topic = api.topic(message_transforms=[compression("ZLIB", "DECOMPRESS")])
+    with pytest.raises(FailedPrecondition, match="larger than 10000000"):
+        api.call("Publish", topic=topic, messages=[{"data": zlib.compress(bytes(4_000_000))}] * 1000)
+
+
+def test_a_publish_that_takes_several_rounds_keeps_its_order(api):
+    transforms = [
+        PICKY,
+        udf("return {data: message.data.repeat(6e6)}", "grow"),
+        compression("ZLIB", "COMPRESS"),
+    ]
+    subscription = api.subscription(topic := api.topic(message_transforms=transforms))
+    ids = api.publish(topic, "a", "skip", "b", "skip", "c")
+    stored = [item.message for item in api.pull(subscription)]
+    assert [(each.message_id, zlib.decompress(each.data)[:1]) for each in stored] == list(
+        zip(ids[::2], [b"a", b"b", b"c"], strict=True)
+    )
+
+
+def test_a_message_that_keeps_failing_is_tried_ever_less_often(api):
+    name = api.subscription(topic := api.topic(), message_transforms=[PICKY])
+    api.publish(topic, "bad")
+    api.stream(name)
+    api.wait(30)
+    # At 0, 0.1, 0.3, 0.7, 1.5, 3.1, 6.3, 12.7 and 22.7 seconds.
+    assert api.cloud.pubsub.subscriptions.get(name).backlog.stats.nacked == 9
+
+
+def test_a_functions_dates_are_in_utc_on_any_machine(api, monkeypatch):
+    monkeypatch.setenv("TZ", "JST-9")
+    [step] = trace(api, udf("return {data: String(new Date(0).getHours())}"))
+    assert step.transformed_message.data == b"0"
 
 
 def test_ai_inference_is_echoed_and_logged_once(api, caplog):

@@ -1,20 +1,28 @@
 """Runs a subscription's transforms on leased messages, just before they go out.
 
-The stored message is untouched, so a corrected function also mends the backlog.
+The stored message is untouched, so a corrected function also mends the backlog. One round takes
+only as many messages as a moment's work gets through, and the rest wait again: otherwise a slow
+function would outlast their leases, and go on long after its subscription had gone.
 """
 
+import itertools
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 
 from pubsim.core import times
 from pubsim.core.deferred import attempt
 from pubsim.core.errors import ApiError
+from pubsim.pubsub.ack_ids import Receipt
 from pubsim.pubsub.backlog import Backlog
 from pubsim.pubsub.consumer import Delivery
 from pubsim.pubsub.history import EventKind
-from pubsim.pubsub.transforms import Outcome, Pipeline
+from pubsim.pubsub.receipts import backoff_ns, failures_of, give_back, merged, still_leased
+from pubsim.pubsub.transforms import Outcome, Pipeline, size_of
 
-# Without a pause, a function that always throws would keep the server busy for ever.
-_RETRY_AFTER_NS = 100 * times.MILLISECOND
+# Short, since nothing ends the wait when the function is corrected.
+_LONGEST_BACKOFF_NS = 10 * times.SECOND
+# Transforms may grow a response this far, which is within the 4 MiB that clients accept.
+_MAX_GROWN_BYTES = 4_000_000
 
 
 def transform_deliveries(
@@ -22,27 +30,33 @@ def transform_deliveries(
 ) -> None:
     """Calls `done` with what is left: a dropped message is acked, and a failed one nacked."""
     messages = [message for delivery in deliveries for message in delivery.messages()]
+    receipts, records = [message.receipt for message in messages], [message.record for message in messages]
 
     def apply(outcomes: Sequence[Outcome]) -> None:
-        for (receipt, _, _), outcome in reversed(list(zip(messages, outcomes, strict=True))):
-            if isinstance(outcome, ApiError):
-                backlog.nack(receipt, f"a transform failed: {outcome.message}", _RETRY_AFTER_NS)
-            elif outcome is None and backlog.leased_under(receipt):
-                entry = backlog.entries[receipt.first_offset]
-                backlog.discard(entry, receipt.mask, EventKind.FILTERED, "a transform dropped it")
-        kept, start = [], 0
+        totals = list(itertools.accumulate(map(size_of, outcomes)))
+        count = max(bisect_right(totals, max(_MAX_GROWN_BYTES, sum(map(len, records)))), 1)
+        give_back(backlog, receipts[count:], "it waits for the next round of transforms")
+        _settle(backlog, dict(zip(receipts[:count], outcomes, strict=False)))
+        results = (outcome if isinstance(outcome, bytes) else b"" for outcome in outcomes)
         for delivery in deliveries:
-            end = start + len(delivery.indexes)
-            delivery.records = [
-                outcome if isinstance(outcome, bytes) else b"" for outcome in outcomes[start:end]
-            ]
-            leased = backlog.leased_under(delivery.receipt)
-            if positions := [
-                position for position, index in enumerate(delivery.indexes) if leased >> index & 1
-            ]:
-                kept.append(delivery.only(positions))
-            start = end
-        done(kept)
+            delivery.records = list(itertools.islice(results, len(delivery.indexes)))
+        done(still_leased(backlog, deliveries))
 
-    records = [message.record for message in messages]
-    attempt(lambda: pipeline.apply(records), apply, lambda error: apply([error] * len(records)))
+    attempt(lambda: pipeline.apply_to_first(records), apply, lambda error: apply([error] * len(records)))
+
+
+def _settle(backlog: Backlog, outcomes: dict[Receipt, Outcome]) -> None:
+    failed: dict[tuple[str, int], list[Receipt]] = {}
+    # Later ones first, since failing a message recalls the later ones of its ordering key.
+    for receipt, outcome in reversed(outcomes.items()):
+        if isinstance(outcome, ApiError):
+            # Without a pause, a function that always throws would keep the server busy for ever.
+            delay_ns = backoff_ns(failures_of(backlog, receipt), _LONGEST_BACKOFF_NS)
+            failed.setdefault((outcome.message, delay_ns), []).append(receipt)
+    for receipt in merged(receipt for receipt, outcome in outcomes.items() if outcome is None):
+        if mask := backlog.leased_under(receipt):
+            entry = backlog.entries[receipt.first_offset]
+            backlog.discard(entry, mask, EventKind.FILTERED, "a transform dropped it")
+    for (reason, delay_ns), group in failed.items():
+        for receipt in merged(group):
+            backlog.nack(receipt, f"a transform failed: {reason}", delay_ns)

@@ -11,9 +11,9 @@ from pubsim.pubsub.lanes import Lanes
 from pubsim.pubsub.transforms.checks import check_configs
 from pubsim.pubsub.transforms.engine import Engine
 from pubsim.pubsub.transforms.javascript import Outcome, check_functions
-from pubsim.pubsub.transforms.steps import run_steps
+from pubsim.pubsub.transforms.steps import run_round, run_whole, size_of
 
-__all__ = ["Outcome", "Pipeline", "Transforms"]
+__all__ = ["Outcome", "Pipeline", "Transforms", "size_of"]
 
 MAX_WORKERS = 8
 
@@ -25,9 +25,13 @@ class Pipeline:
         self._run = run
         self._steps = steps
 
-    def apply(self, records: Sequence[bytes], stop_at_failure: bool = False) -> Eventually[list[Outcome]]:
-        """One outcome per record, unless told to stop. Calls on one pipeline finish in order."""
-        return self._run(self, lambda engine: run_steps(engine, self._steps, records, stop_at_failure))
+    def apply(self, records: Sequence[bytes], stop_at_failure: bool = True) -> Eventually[list[Outcome]]:
+        """One outcome per record, unless one fails. Calls on one pipeline finish in order."""
+        return self._run(self, lambda engine: run_whole(engine, self._steps, records))
+
+    def apply_to_first(self, records: Sequence[bytes]) -> Eventually[list[Outcome]]:
+        """The outcomes of as many as a moment's work gets through, one at least."""
+        return self._run(self, lambda engine: run_round(engine, self._steps, records, False))
 
 
 class Transforms:
@@ -68,7 +72,7 @@ class Transforms:
 def _trace(engine: Engine, steps: Sequence[wire.Proto], record: bytes) -> wire.Proto:
     response = wire.pubsub.TestMessageTransformsResponse()
     for step in steps:
-        [outcome] = run_steps(engine, [step], [record], True)
+        [outcome] = run_round(engine, [step], [record], True)
         if outcome is None:
             response.transformed_messages.add(filtered_message={})
             break

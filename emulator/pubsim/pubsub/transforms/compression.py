@@ -1,7 +1,7 @@
 """Compression as a step. Inflation stops at the size of the largest message."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from pubsim.core import wire
 from pubsim.core.errors import ApiError, FailedPrecondition
@@ -14,17 +14,16 @@ COMPRESS, DECOMPRESS = 1, 2
 _ZSTD_FEED_BYTES = 256
 
 
-def run_compression(config: wire.Proto, records: Sequence[bytes]) -> Iterator[list[bytes | ApiError]]:
-    """The outcomes in order, a part at a time."""
-    part: list[bytes | ApiError] = []
+def run_compression(config: wire.Proto, records: Sequence[bytes]) -> list[bytes | ApiError]:
+    """The outcomes of the first records, one at least."""
+    outcomes: list[bytes | ApiError] = []
     size = 0
     for record in records:
-        part.append(outcome := _converted(config, wire.pubsub.PubsubMessage.FromString(record)))
+        outcomes.append(outcome := _converted(config, wire.pubsub.PubsubMessage.FromString(record)))
         size += len(outcome) if isinstance(outcome, bytes) else 0
         if size > MAX_REQUEST_BYTES:
-            yield part
-            part, size = [], 0
-    yield part
+            break
+    return outcomes
 
 
 def _converted(config: wire.Proto, message: wire.Proto) -> bytes | ApiError:

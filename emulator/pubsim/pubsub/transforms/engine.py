@@ -1,6 +1,7 @@
 """The server's end of one JavaScript worker process."""
 
 import importlib.util
+import os
 import pickle
 import subprocess
 import sys
@@ -49,6 +50,8 @@ class Engine:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            # Or what a function does with a Date would depend on whose machine it runs on.
+            env={**os.environ, "TZ": "UTC0"},
         )
         self._end = weakref.finalize(self, _end, process)
         return process

@@ -1,7 +1,7 @@
 """A JavaScript function as a step: messages to its arguments, and its results to messages."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 from pubsim.core import times, wire
@@ -26,17 +26,14 @@ def check_functions(engine: Engine, udfs: Sequence[wire.Proto]) -> None:
 
 def run_function(
     engine: Engine, udf: wire.Proto, records: Sequence[bytes], stop_at_failure: bool
-) -> Iterator[list[Outcome]]:
-    """The outcomes in order, a part at a time."""
+) -> list[Outcome]:
+    """The outcomes of the first records, one at least."""
     inputs = [_arguments(wire.pubsub.PubsubMessage.FromString(record)) for record in records]
-    done = 0
-    while done < len(inputs):
-        results = engine.run(udf.code, udf.function_name, inputs[done:], stop_at_failure)
-        yield [
-            _returned(udf, record, text) if succeeded else _failure(udf, text)
-            for record, (succeeded, text) in zip(records[done:], results, strict=False)
-        ]
-        done += len(results)
+    results = engine.run(udf.code, udf.function_name, inputs, stop_at_failure)
+    return [
+        _returned(udf, record, text) if succeeded else _failure(udf, text)
+        for record, (succeeded, text) in zip(records, results, strict=False)
+    ]
 
 
 def _arguments(message: wire.Proto) -> str:

@@ -1,54 +1,51 @@
 """Takes messages through a list of transforms, on a lane's thread and with that lane's engine.
 
-A step can turn a few bytes into megabytes, so messages go on in parts of bounded size.
+A step can be slow, or turn a few bytes into megabytes, so each stops once it has used its share of
+time or size. What is left over is for the next round.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from pubsim.core import wire
 from pubsim.core.errors import ApiError, FailedPrecondition
+from pubsim.pubsub.messages import MAX_REQUEST_BYTES
 from pubsim.pubsub.transforms.compression import run_compression
 from pubsim.pubsub.transforms.engine import Engine
 from pubsim.pubsub.transforms.javascript import Outcome, run_function
 
-MAX_BATCH_BYTES = 200_000_000
 
-
-def run_steps(
+def run_round(
     engine: Engine, steps: Sequence[wire.Proto], records: Sequence[bytes], stop_at_failure: bool
 ) -> list[Outcome]:
-    outcomes: list[Outcome] = []
-    size = 0
-    for outcome in _through(engine, steps, records, stop_at_failure):
-        size += len(outcome) if isinstance(outcome, bytes) else 0
-        if size > MAX_BATCH_BYTES:
-            error = FailedPrecondition(f"The transformed batch is larger than {MAX_BATCH_BYTES} bytes.")
-            return outcomes + [error] * (len(records) - len(outcomes))
-        outcomes.append(outcome)
-        if stop_at_failure and isinstance(outcome, ApiError):
-            break
+    """The outcomes of the first records, one at least."""
+    outcomes: list[Outcome] = list(records)
+    for step in steps:
+        kept = {at: outcome for at, outcome in enumerate(outcomes) if isinstance(outcome, bytes)}
+        results = _step(engine, step, list(kept.values()), stop_at_failure) if kept else ()
+        for at, result in zip(kept, results, strict=False):
+            outcomes[at] = result
+        if len(results) < len(kept):
+            del outcomes[list(kept)[len(results)] :]
     return outcomes
 
 
-def _through(
-    engine: Engine, steps: Sequence[wire.Proto], records: Sequence[bytes], stop_at_failure: bool
-) -> Iterator[Outcome]:
-    if not steps:
-        yield from records
-        return
-    for part in _step(engine, steps[0], records, stop_at_failure):
-        kept = [outcome for outcome in part if isinstance(outcome, bytes)]
-        later = _through(engine, steps[1:], kept, stop_at_failure)
-        for outcome in part:
-            yield next(later) if isinstance(outcome, bytes) else outcome
+def run_whole(engine: Engine, steps: Sequence[wire.Proto], records: Sequence[bytes]) -> list[Outcome]:
+    """One outcome for each record, or fewer with a failure among them."""
+    outcomes: list[Outcome] = []
+    while len(outcomes) < len(records) and not any(isinstance(outcome, ApiError) for outcome in outcomes):
+        outcomes += run_round(engine, steps, records[len(outcomes) :], True)
+        if sum(map(size_of, outcomes)) > MAX_REQUEST_BYTES:
+            return [FailedPrecondition(f"Together, the results are larger than {MAX_REQUEST_BYTES} bytes.")]
+    return outcomes
+
+
+def size_of(outcome: Outcome) -> int:
+    return len(outcome) if isinstance(outcome, bytes) else 0
 
 
 def _step(
     engine: Engine, step: wire.Proto, records: Sequence[bytes], stop_at_failure: bool
-) -> Iterator[Sequence[Outcome]]:
+) -> Sequence[Outcome]:
     if step.HasField("javascript_udf"):
-        yield from run_function(engine, step.javascript_udf, records, stop_at_failure)
-    elif step.HasField("compression"):
-        yield from run_compression(step.compression, records)
-    else:
-        yield records
+        return run_function(engine, step.javascript_udf, records, stop_at_failure)
+    return run_compression(step.compression, records) if step.HasField("compression") else records

@@ -52,6 +52,7 @@ _REMOVE_EXTRAS = (
 )
 _WATCH_EVERY_SECONDS = 0.1
 _REPLY_CHARACTERS = 10_000_000
+_REPLY_AFTER_SECONDS = 0.3
 
 
 class Worker:
@@ -92,7 +93,7 @@ class Worker:
             self._results = [(False, f"the code defines no function named {name}")] * max(len(inputs), 1)
             return
         transform = harness(function)
-        size = 0
+        size, reply_at = 0, time.process_time() + _REPLY_AFTER_SECONDS
         for text in inputs:
             try:
                 succeeded, output = True, transform(text)
@@ -102,7 +103,7 @@ class Worker:
                 self._results.append((succeeded, output))
                 self._began = time.process_time()
             size += len(output)
-            if size > _REPLY_CHARACTERS or (stop and not succeeded):
+            if size > _REPLY_CHARACTERS or self._began > reply_at or (stop and not succeeded):
                 return
 
     def _watch(self, parent: int) -> None:
