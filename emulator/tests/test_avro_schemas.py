@@ -60,6 +60,11 @@ VALUES = st.deferred(
 )
 
 
+def with_enum_indexes(value):
+    maybe = with_enum_indexes(value["maybe"]) if isinstance(value["maybe"], dict) else value["maybe"]
+    return {**value, "suit": SUIT["symbols"].index(value["suit"]), "maybe": maybe}
+
+
 @given(VALUES, st.integers(0), st.binary(min_size=1, max_size=1))
 def test_what_apaches_writer_makes_is_taken_whole_and_whatever_is_taken_can_be_read(value, position, byte):
     stream, definition = io.BytesIO(), AvroDefinition(json.dumps(EVERYTHING))
@@ -67,7 +72,7 @@ def test_what_apaches_writer_makes_is_taken_whole_and_whatever_is_taken_can_be_r
     writer.write(value, apache_io.BinaryEncoder(stream))
     data = stream.getvalue()
     definition.check_binary(data)
-    assert definition.decode(data, False) == value
+    assert definition.decode(data, False) == with_enum_indexes(value)
     cut = position % len(data)
     for broken in (data[:cut], data + byte):
         with pytest.raises(Mismatch):
@@ -168,22 +173,33 @@ def test_json_decodes_to_the_values_that_binary_would(api):
     assert decoded(api, avro(schema), text.encode(), "JSON") == {
         "at": datetime.fromtimestamp(1, UTC),
         "price": Decimal("2.55"),
-        "suit": "HEART",
-        "again": "HEART",
+        "suit": 0,
+        "again": 0,
         "ratio": 1.0,
     }
 
 
-def test_json_becomes_binary_with_its_union_branch_kept(api):
-    schema = create(api, avro([record("Sale", id="int"), record("Refund", id="int")]))
-    settings = wire.pubsub.SchemaSettings(schema=schema.name, encoding="JSON")
-    message = wire.pubsub.PubsubMessage(data=b'{"Refund": {"id": 3}}')
-    assert api.cloud.pubsub.schemas.avro_binary(settings, message) == long(1) + long(3)
+@pytest.mark.parametrize(
+    ("union", "text", "encoded"),
+    [
+        ([record("Sale", id="int"), record("Refund", id="int")], '{"Refund": {"id": 3}}', long(3)),
+        (["int", "long"], '{"long": 3}', long(3)),
+        (["double", "float"], '{"float": 0}', bytes(4)),
+        ([SUIT, "string"], '{"string": "HEART"}', long(5) + b"HEART"),
+        ([record("Empty"), {"type": "map", "values": "int"}], '{"map": {}}', long(0)),
+    ],
+)
+def test_json_becomes_binary_with_its_union_branch_kept(api, union, text, encoded):
+    settings = wire.pubsub.SchemaSettings(schema=create(api, avro(union)).name, encoding="JSON")
+    message = wire.pubsub.PubsubMessage(data=text.encode())
+    assert api.cloud.pubsub.schemas.avro_binary(settings, message) == long(1) + encoded
 
 
 def test_a_value_outside_its_logical_type_fails_only_that_export(api):
     with pytest.raises(InvalidArgument, match="logical type"):
-        decoded(api, avro({"type": "long", "logicalType": "timestamp-millis"}), long(2**62), "BINARY")
+        decoded(
+            api, avro(record(at={"type": "long", "logicalType": "timestamp-millis"})), long(2**62), "BINARY"
+        )
 
 
 @pytest.mark.parametrize(

@@ -59,11 +59,12 @@ def test_new_file_publishes_productions_event(api):
         "eventTime": "2027-01-15T08:00:00.201Z",
         "team": "a",
     }
-    assert [resource[key] for key in ("name", "size", "contentType", "md5Hash")] == [
+    assert [resource[key] for key in ("name", "size", "contentType", "md5Hash", "crc32c")] == [
         "in/a b.json",
         "2",
         "application/json",
         "mZFLkyvTelC5g8XnyQrpOw==",
+        "KXvQqg==",
     ]
 
 
@@ -135,6 +136,19 @@ def test_changes_while_the_server_was_down_are_announced(api, tmp_path):
     restarted = Exporting(tmp_path, api.cloud.journal)
     restarted.wait(3)
     assert events(restarted) == [("DELETE", "old.txt"), ("FINALIZE", "new")]
+
+
+def test_events_that_wait_for_their_publish_outlast_a_restart(api, tmp_path):
+    notify(api)
+    api.cloud.store.used_bytes = api.cloud.runtime.settings.max_storage_bytes
+    for name in "ab":
+        api.put(name, b"x")
+        api.notice(name)
+    assert events(api) == []
+    for expected in ([("FINALIZE", "a"), ("FINALIZE", "b")], []):
+        restarted = Exporting(tmp_path, api.cloud.journal)
+        restarted.wait(3)
+        assert events(restarted) == expected
 
 
 def test_reset_drops_configs_and_keeps_files(api):

@@ -2,6 +2,7 @@ import json
 import os
 
 import avro.schema
+import fastavro
 import pytest
 from avro.datafile import DataFileWriter
 from avro.io import DatumWriter
@@ -88,6 +89,40 @@ def test_glob_and_minimum_time_choose_objects(api):
     assert texts(drain(api)) == ["in/on-time.txt"]
     ingest(api)
     assert texts(drain(api)) == ["early.txt", "late.csv"]
+
+
+def test_old_file_that_is_moved_in_counts_as_a_new_object(api, tmp_path):
+    ingest(api, minimum_object_create_time={"seconds": 100})
+    (old := tmp_path / "old").write_text("1")
+    os.utime(old, (99, 99))
+    old.rename(api.bucket / "moved")
+    api.notice()
+    assert texts(drain(api)) == ["1"]
+
+
+def test_old_objects_wait_for_the_first_subscription_or_the_end_of_a_set_up(api):
+    api.put("a", b"1")
+    api.topic(ingestion_data_source_settings={"cloud_storage": {"bucket": "files"}})
+    api.wait(3)
+    with api.outbound.holding_ingestion():
+        api.subscription(TOPIC)
+        api.wait(3)
+        second = api.subscription(TOPIC, "second")
+    api.wait(3)
+    assert texts(drain(api)) == texts(api.pull(second)) == ["1"]
+    late = api.topic("late", ingestion_data_source_settings={"cloud_storage": {"bucket": "files"}})
+    api.wait(3)
+    name = api.subscription(late, "late")
+    api.wait(3)
+    assert texts(api.pull(name)) == ["1"]
+
+
+@pytest.mark.parametrize("codec", ["snappy", "zstandard", "bzip2", "xz"])
+def test_each_of_avros_codecs_is_read(api, codec):
+    with (api.bucket / "a").open("wb") as file:
+        fastavro.writer(file, record("Order", id="int"), [{"id": 1}], codec=codec)
+    ingest(api, avro_format={})
+    assert [item.message.data for item in drain(api)] == [b"\x02"]
 
 
 def test_avro_records_become_their_binary_encoding_and_a_bad_file_is_passed_over(api, caplog):

@@ -67,7 +67,7 @@ def test_binary(api, schema, data, complaint):
         "{}",
         '{"id": "7", "giftNote": "x", "raw": "-_8", "size": "LARGE", "prices": [1, "NaN", "2"]}',
         '{"id": 1e2, "gift_note": null, "raw": "+/8=", "size": 9, "seen": {"-1": true}, "next": {}}',
-        '{"account": "18446744073709551615", "card": null}',
+        '{"account": "18446744073709551615", "card": null, "size": "1"}',
     ],
 )
 def test_json_that_is_taken_can_be_decoded(api, text):
@@ -93,14 +93,20 @@ def test_json_that_is_taken_can_be_decoded(api, text):
         (ORDER, '{"seen": {"x": true}}', "whole number"),
         (ORDER, '{"card": "", "account": 1}', "payer is set twice"),
         (ORDER, '{"giftNote": "", "gift_note": ""}', "set twice"),
+        (ORDER, '{"seen": {"1": true, "1": true}}', "'1' twice"),
         (ORDER, '{"next":' * 200 + "{}" + "}" * 200, "nested more than"),
         (STRICT, '{"id": 1, "next": {}}', "required field id"),
         (STRICT, '{"id": 1, "size": 9}', "value of Size"),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_json_that_is_refused(api, schema, text, complaint):
     assert complaint in refusal_of(api, schema, text.encode(), "JSON")
+
+
+def test_an_error_that_mentions_a_warning_is_still_shown(api):
+    with pytest.raises(InvalidArgument, match='"WARNING" is already defined'):
+        create(api, proto("enum Level { WARNING = 0; } enum Alert { WARNING = 0; }"))
 
 
 def test_exports_get_plain_values(api):

@@ -319,7 +319,7 @@ def test_strict_takes_only_https():
     with pytest.raises(InvalidArgument, match="Invalid push endpoint given"):
         api.subscription(topic, push_config={"push_endpoint": URL})
     name = api.subscription(topic, push_config={"push_endpoint": "https://localhost/"})
-    assert api.call("GetSubscription", subscription=name).push_config.attributes == {"x-goog-version": "v1"}
+    assert api.call("GetSubscription", subscription=name).push_config.attributes == {}
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 
 from pubsim.core.deferred import Deferred
 from pubsim.core.errors import FailedPrecondition, InvalidArgument
+from pubsim.outbound.buckets import storage_exporter
 from tests.outbound_support import Exporting, read_avro, record
 from tests.support import texts
 
@@ -65,6 +66,14 @@ def test_file_closes_at_its_first_limit(api, limit, size, count, lines):
         api.publish(topic, *["x" * size] * count)
     assert [len(content.split(b"\n")) for content in contents(api)] == lines
     assert api.backlog(name) == 3 * count - sum(lines)
+
+
+def test_file_of_many_small_publishes_closes_early(api, monkeypatch):
+    monkeypatch.setattr(storage_exporter, "MAX_PUBLISHES_PER_FILE", 2)
+    topic, name = export(api)
+    for text in "abc":
+        api.publish(topic, text)
+    assert (contents(api), api.backlog(name)) == ([b"a\nb"], 1)
 
 
 def test_jump_during_a_write_counts_for_the_next_file(api):

@@ -71,6 +71,20 @@ def test_raw_data_with_metadata(api, kind, stored):
         ("NUMERIC", "12345678901234567890.123456789", "12345678901234567890.123456789", "1e29"),
         ("TIMESTAMP", '"2027-01-01 02:00:00+02:00"', "2027-01-01T00:00:00.000000Z", '"noon"'),
         ("TIMESTAMP", "1000001", "1970-01-01T00:00:01.000001Z", "9000000000000000000"),
+        ("TIMESTAMP", '"2027-1-5 8:00:00.5-3:30"', "2027-01-05T11:30:00.500000Z", '"1701010112345678"'),
+        ("TIMESTAMP", '"2027-01-01 09:00:00 Asia/Tokyo"', "2027-01-01T00:00:00.000000Z", '"2027-01-01 A/B"'),
+        ("TIMESTAMP", '"2027-01-01"', "2027-01-01T00:00:00.000000Z", '"2027-01-01T00:00:00.123456789Z"'),
+        ("DATETIME", '"2027-01-01 02:00:00"', "2027-01-01T02:00:00", '"2027-01-01T02:00:00+02:00"'),
+        ("DATETIME", "142646670379712519", "2027-02-03T04:05:06.000007", "1000001"),
+        ("TIME", "17521704967", "04:05:06.000007", "-1"),
+        ("INTERVAL", '"1-2 3 4:5:6.5"', "1-2 3 4:5:6.5", '"P1D"'),
+        ("BIGINT", "1", 1, '"1_0"'),
+        ("FLOAT64", '"1e3"', 1000.0, '"1_0"'),
+        ("NUMERIC", "-1e-20", "0", '" 1"'),
+        ({"type": "NUMERIC", "precision": "4", "scale": "2"}, "12.345", "12.35", "99.995"),
+        ({"type": "NUMERIC", "precision": 2, "roundingMode": "ROUND_HALF_EVEN"}, "2.5", "2", "100"),
+        ({"type": "STRING", "maxLength": "2"}, '"éé"', "éé", '"abc"'),
+        ("DATE", '"2027-1-5"', "2027-01-05", '"20270105"'),
         ("DATE", "1", "1970-01-02", '"2027-02-30"'),
         ("TIME", '"08:30:00"', "08:30:00", '"25:00:00"'),
         ("JSON", '"[1]"', "[1]", '"[1"'),
@@ -102,11 +116,22 @@ def test_what_is_no_row_is_dead_lettered_with_the_reason(api, data):
         api, None, {"dead_letter_policy": {"dead_letter_topic": dead}}, use_table_schema=True
     )
     api.publish(topic, data)
-    assert api.state(name, KIND) == MISMATCH
-    api.advance(2)
     (received,) = api.pull(graveyard)
     assert received.message.attributes[ERROR_ATTRIBUTE]
     assert (api.state(name, KIND), query(api)) == (ACTIVE, [])
+
+
+@pytest.mark.parametrize("columns", [{"id": "INT64"}, {"data": "JSON"}])
+@pytest.mark.parametrize("cycle", [True, False])
+def test_dead_letters_that_come_back_or_cannot_leave_do_not_spin(api, columns, cycle):
+    declare(api, **columns)
+    topic, dead = api.topic(), api.topic("dead")
+    _, name = export(api, topic, {"dead_letter_policy": {"dead_letter_topic": topic if cycle else dead}})
+    api.call("DeleteTopic", topic=dead)
+    api.publish(topic, "plain")
+    api.advance(10)
+    assert 5 < api.cloud.pubsub.subscriptions.get(name).backlog.stats.nacked < 50
+    assert (api.backlog(name), api.state(name, KIND)) == (1, MISMATCH)
 
 
 @pytest.mark.parametrize("mend", ["column", "setting"])
@@ -167,6 +192,84 @@ def test_protobuf_topic_schema_fills_columns_by_name(api):
     export(api, topic, use_topic_schema=True, drop_unknown_fields=True)
     api.publish(topic, "\x08\x07\x12\x01a")
     assert query(api) == [(7, "a")]
+
+
+SIZE = {"type": "enum", "name": "Size", "symbols": ["SMALL", "LARGE"]}
+DURATION = {"type": "fixed", "name": "Span", "size": 12, "logicalType": "duration"}
+PART = {"type": "RECORD", "fields": [{"name": "size", "type": "INT64"}]}
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "column", "stored", "unfit"),
+    [
+        (SIZE, "LARGE", "INT64", 1, "STRING"),
+        (["null", "string"], {"string": "7"}, "NUMERIC", "7", "INT64"),
+        ("long", 7, "INT64", 7, "TIMESTAMP"),
+        ("int", 7, "INT64", 7, {"type": "INT64", "mode": "REPEATED"}),
+        ({"type": "long", "logicalType": "local-timestamp-micros"}, 7, "INT64", 7, "DATETIME"),
+        ({"type": "string", "logicalType": "uuid"}, "none", "STRING", "none", "BYTES"),
+        ({"type": "int", "logicalType": "time-millis"}, 1500, "TIME", "00:00:01.500000", "INT64"),
+        ("bytes", "\x00\xa2\x2f\x4d\xff", "NUMERIC", "-3", "STRING"),
+        (DURATION, "\x0e\0\0\0\x03\0\0\0\x3c\xf0\0\0", "INTERVAL", "1-2 3 0:1:1.5", "BYTES"),
+        (record("Part", size=SIZE), {"size": "LARGE"}, PART, '{"size":1}', "JSON"),
+        (
+            {"type": "array", "items": record("Part", size=SIZE)},
+            [{"size": "SMALL"}],
+            {**PART, "mode": "REPEATED"},
+            '[{"size":0}]',
+            {"type": "RECORD", "mode": "REPEATED", "fields": [{"name": "other", "type": "INT64"}]},
+        ),
+    ],
+)
+def test_avro_type_goes_only_to_the_columns_that_production_allows(api, field, value, column, stored, unfit):
+    # A named type is defined where it is first used, and from then on referred to.
+    again = field["name"] if isinstance(field, dict) and "name" in field else "null"
+    topic = api.schema_topic(
+        record("shop.Order", value=field, again=["null", again][: 1 + (again != "null")])
+    )
+    declare(api, value=unfit, again=column)
+    _, name = export(api, topic, use_topic_schema=True)
+    assert api.state(name, KIND) == MISMATCH
+    api.publish(topic, json.dumps({"value": value, "again": None}))
+    declare(api, value=column, again=column if again != "null" else "BOOL")
+    assert (query(api), api.state(name, KIND)) == ([(stored, None)], ACTIVE)
+
+
+@pytest.mark.parametrize(
+    ("field", "column", "reason"),
+    [
+        ("optional int64 value = 1;", "TIMESTAMP", None),
+        ("repeated string value = 1;", "STRING", "needs a REPEATED column of a type among STRING"),
+        ("oneof either { string value = 1; string other = 2; }", "STRING", "no column can hold"),
+        ("Order value = 1;", PART, "no column for the field 'value.value'"),
+    ],
+)
+def test_protobuf_schema_is_compared_with_the_table_before_any_message(api, field, column, reason):
+    topic = api.schema_topic(f'syntax = "proto3"; message Order {{ {field} }}', "PROTOCOL_BUFFER")
+    declare(api, value=column)
+    trouble = api.cloud.pubsub.subscriptions.get(export(api, topic, use_topic_schema=True)[1]).trouble
+    assert trouble is None if reason is None else reason in trouble
+
+
+def test_change_with_a_lower_sequence_number_has_no_effect(api):
+    declare(api, ["id"], id="INT64", name="STRING")
+    topic, name = export(api, use_table_schema=True)
+
+    def change(how, sequence, key=1):
+        fields = {"_CHANGE_TYPE": how, "_CHANGE_SEQUENCE_NUMBER": sequence, "id": key, "name": sequence}
+        api.publish(topic, json.dumps(fields))
+        return [name for _, name in query(api)]
+
+    assert [change("UPSERT", number) for number in ("10/a", "F/FF", "10/0A")] == [
+        ["10/a"],
+        ["10/a"],
+        ["10/0A"],
+    ]
+    assert [change("DELETE", "11"), change("UPSERT", "10/B"), change("UPSERT", "1", key=2)] == [[], [], ["1"]]
+    assert (change("UPSERT", "later"), api.backlog(name)) == (["1"], 1)
+    query(api, f'DROP TABLE "{TABLE}"')
+    api.publish(topic, '{"id": 3}')
+    assert change("UPSERT", "0") == [None, "0"]
 
 
 def test_change_types_act_by_primary_key(api):
@@ -243,6 +346,9 @@ def test_writer_needs_its_grant(tmp_path):
         {'a"': "STRING"},
         {"a": "STRING", "A": "STRING"},
         {"a": "RECORD"},
+        {"a": {"type": "INT64", "maxLength": 1}},
+        {"a": {"type": "STRING", "maxLength": "many"}},
+        {"a": {"type": "NUMERIC", "precision": 1, "scale": 2}},
         {"a": {"type": "BOOL", "mode": "x"}},
     ],
 )

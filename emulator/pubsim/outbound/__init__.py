@@ -5,6 +5,8 @@ This module is on the start-up path, so each part is imported when something fir
 
 import asyncio
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -39,11 +41,13 @@ class Outbound:
         self._start_watch = start_watch
         self._sinks: dict[str, tuple[object, Sink]] = {}
         self._attempts: dict[str, deque[Attempt]] = {}
+        self._ingestion_holds = 0
         pubsub = cloud.pubsub
         pubsub.subscriptions.registry.on_changed.append(self._follow_subscription)
         pubsub.topics.registry.on_changed.append(self._follow_topic)
         pubsub.schemas.registry.on_changed.append(lambda name, schema: self._recheck())
-        cloud.iam.on_changed.append(self._recheck)
+        if cloud.iam.enforcing:
+            cloud.iam.on_changed.append(self._recheck)
         cloud.on_reset.append(self._reset)
         if list(cloud.journal.rows(NOTIFICATIONS_TABLE)):
             _ = self.notifications
@@ -80,7 +84,18 @@ class Outbound:
     def _ingestions(self) -> "Ingestions":
         from pubsim.outbound.buckets.ingestion import Ingestions
 
-        return Ingestions(self._cloud, self.buckets)
+        return Ingestions(self._cloud, self.buckets, lambda: self._ingestion_holds > 0)
+
+    @contextmanager
+    def holding_ingestion(self) -> Iterator[None]:
+        """While a set-up is applied, so that all its subscriptions are there for the first message."""
+        self._ingestion_holds += 1
+        try:
+            yield
+        finally:
+            self._ingestion_holds -= 1
+            if self._has("_ingestions"):
+                self._ingestions.recheck()
 
     def push_attempts(self, name: str) -> "list[Attempt]":
         """The latest first."""
@@ -132,6 +147,8 @@ class Outbound:
             if sink is not None:
                 sink.abort()
             return
+        if self._has("_ingestions"):
+            self._ingestions.subscribed(subscription.topic.name)
         wanted = _delivery_settings(subscription)
         if sink is not None and wanted == settings:
             self._sinks[name] = settings, sink

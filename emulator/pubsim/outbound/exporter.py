@@ -1,11 +1,12 @@
 """What Cloud Storage and BigQuery subscriptions share: states, one write at a time, and its outcome.
 
 While the destination is missing or forbidden nothing is taken, so no attempt is counted.
-A message that does not fit is nacked, and so backs off or is dead-lettered.
+A message that does not fit is nacked, and so backs off, or without a pause is dead-lettered.
 """
 
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from pubsim.cloud import Cloud
@@ -16,13 +17,16 @@ from pubsim.core.errors import ApiError
 from pubsim.core.iam.members import service_agent
 from pubsim.core.iam.roles import role_with
 from pubsim.core.names import project_of
-from pubsim.outbound.sink import Sink, merged
+from pubsim.outbound.sink import Sink
 from pubsim.pubsub.ack_ids import Receipt
 from pubsim.pubsub.consumer import Delivery
+from pubsim.pubsub.dead_letters import ATTRIBUTE_PREFIX
+from pubsim.pubsub.receipts import backoff_ns, failures_of, give_back, merged
 from pubsim.pubsub.subscription import Subscription
 
-_FIRST_RETRY_NS = 100 * times.MILLISECOND
-_LONGEST_RETRY_NS = times.MINUTE
+_LONGEST_BACKOFF_NS = times.MINUTE
+# Short, since this wait is in real time, which a test cannot skip.
+_LONGEST_RETRY_NS = 2 * times.SECOND
 
 Refusals: TypeAlias = dict[Receipt, str]
 """The messages of a write that did not fit, each with the reason; with "" if it was passed over."""
@@ -112,8 +116,8 @@ class Exporter(Sink):
         """`work` runs on a worker thread. It raises ApiError if it could write nothing."""
         receipts = [delivery.receipt for delivery in deliveries]
         if self._obstacle is not None and self._obstacle.state == "SCHEMA_MISMATCH":
-            self._written(receipts, dict.fromkeys(receipts, self._obstacle.reason))
-            return
+            # Through the worker all the same, or a long backlog would fail in one turn of the loop.
+            work = partial(_refuse_all, receipts, self._obstacle.reason)
         self._writing = True
         attempt(
             lambda: self._runtime.offload(self.lane, work),
@@ -126,14 +130,13 @@ class Exporter(Sink):
         groups: dict[tuple[str, int], list[Receipt]] = {}
         # Later ones first, since failing a message recalls the later ones of its ordering key.
         for receipt, reason in sorted(refusals.items(), reverse=True):
-            if reason and (entry := entries.get(receipt.first_offset)) is not None:
-                failures = (entry.failures or {}).get(receipt.mask.bit_length() - 1, 0)
-                groups.setdefault((reason, _retry_delay_ns(failures)), []).append(receipt)
+            if reason and receipt.first_offset in entries:
+                groups.setdefault((reason, self._backoff_ns(receipt)), []).append(receipt)
                 earlier, _ = self._refused.get(receipt.first_offset, (0, ""))
                 self._refused[receipt.first_offset] = earlier | receipt.mask, reason
         # Still "writing", so that nothing is leased between these steps.
         self._writing = True
-        if passed_over := merged(receipt for receipt, reason in refusals.items() if not reason):
+        if passed_over := [receipt for receipt, reason in refusals.items() if not reason]:
             self._give_back(passed_over, "an earlier message of its key did not fit")
         for (reason, delay_ns), group in groups.items():
             subscription.reject(merged(group), reason, delay_ns)
@@ -143,21 +146,32 @@ class Exporter(Sink):
         self._show_state()
         subscription.dispatcher.wake(self)
 
+    def _backoff_ns(self, receipt: Receipt) -> int:
+        """As in production, none on the way to a dead-letter topic.
+
+        It remains where it alone prevents a spin: for a forward that fails, and in a cycle of topics.
+        """
+        backlog = self.subscription.backlog
+        failures = failures_of(backlog, receipt)
+        record = backlog.entries[receipt.first_offset].batch.records[receipt.mask.bit_length() - 1]
+        if failures + 1 < backlog.policy.max_attempts and ATTRIBUTE_PREFIX.encode() not in record:
+            return 0
+        return backoff_ns(failures, _LONGEST_BACKOFF_NS)
+
     def _not_written(self, receipts: list[Receipt], error: ApiError) -> None:
         self._writing = False
         if self.attached:
             self._obstacle = self._find_obstacle()
             if self._obstacle is None:
                 # Nothing tells when a disk has room again or a lock is gone, so this one retries.
-                delay_ns = _retry_delay_ns(self._failed_writes)
+                delay_ns = backoff_ns(self._failed_writes, _LONGEST_RETRY_NS)
                 self._retry = self._runtime.wall_clock.call_later(delay_ns, self._try_again)
                 self._failed_writes, self._write_error = self._failed_writes + 1, error.message
         self._give_back(receipts, error.message)
         self._show_state()
 
     def _give_back(self, receipts: list[Receipt], reason: str) -> None:
-        for receipt in sorted(receipts, reverse=True):
-            self.subscription.backlog.give_back(receipt, reason)
+        give_back(self.subscription.backlog, receipts, reason)
         self.subscription.dispatcher.run()
 
     def _try_again(self) -> None:
@@ -201,5 +215,5 @@ def exported_attributes(message: wire.Proto) -> dict[str, str]:
     return attributes
 
 
-def _retry_delay_ns(failures: int) -> int:
-    return min(_FIRST_RETRY_NS << min(failures, 20), _LONGEST_RETRY_NS)
+def _refuse_all(receipts: list[Receipt], reason: str) -> Refusals:
+    return dict.fromkeys(receipts, reason)

@@ -1,10 +1,7 @@
 """What push and the exports share: a consumer inside the server, made for one version of its settings."""
 
-from collections.abc import Iterable
-
 from pubsim.core.errors import ApiError
 from pubsim.core.runtime import Runtime, log
-from pubsim.pubsub.ack_ids import Receipt
 from pubsim.pubsub.consumer import Consumer
 from pubsim.pubsub.entries import HoldKind
 from pubsim.pubsub.subscription import Subscription
@@ -51,12 +48,3 @@ class Sink(Consumer):
                     if hold.kind is HoldKind.BACKING_OFF:
                         backlog.let_go(hold)
         self.subscription.dispatcher.wake(self)
-
-
-def merged(receipts: Iterable[Receipt]) -> list[Receipt]:
-    """One receipt for each delivery, since the backlog's work is per receipt."""
-    masks: dict[tuple[int, int], int] = {}
-    for first_offset, delivery, mask in receipts:
-        key = first_offset, delivery
-        masks[key] = masks.get(key, 0) | mask
-    return [Receipt(*key, mask) for key, mask in masks.items()]

@@ -10,8 +10,8 @@ from pubsim.control.bodies import Body
 from pubsim.control.routes import PREFIX
 from pubsim.control.site import Site
 from pubsim.core.names import project_number
+from pubsim.outbound.buckets.events import API_URL
 from pubsim.outbound.buckets.notifications import (
-    API_URL,
     BUCKETS_PROJECT,
     TOPIC_PREFIX,
     NotificationConfig,

@@ -1,6 +1,6 @@
 """The tables that BigQuery subscriptions write to."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -16,7 +16,15 @@ class TableField(Body):
     type: Annotated[str, Field(description="A BigQuery type, such as STRING, INT64 or RECORD.")]
     mode: Annotated[str | None, Field(description="NULLABLE (the default), REQUIRED or REPEATED.")] = None
     fields: list["TableField"] | None = None
+    max_length: int | None = None
+    precision: int | None = None
+    scale: int | None = None
+    rounding_mode: str | None = None
+    # `bq show --schema` writes these too. None of them has a bearing on a row.
     description: str | None = None
+    collation: str | None = None
+    policy_tags: dict[str, Any] | None = None
+    default_value_expression: Annotated[str | None, Field(description="Not simulated.")] = None
 
 
 class TableDeclaration(Body):
@@ -57,7 +65,8 @@ def router(site: Site) -> APIRouter:
     async def declare_table(table: str, body: TableDeclaration | list[TableField]) -> TableReport:
         """Makes a table, or changes its schema and keeps its rows. A `bq` schema file is a valid body."""
         declaration = TableDeclaration(fields=body) if isinstance(body, list) else body
-        await settled(site.outbound.tables.declare(table, **declaration.model_dump()))
+        fields = [field.model_dump(by_alias=True) for field in declaration.fields]
+        await settled(site.outbound.tables.declare(table, fields, declaration.primary_key))
         await settled(site.cloud.journal.commit())
         return report(table)
 

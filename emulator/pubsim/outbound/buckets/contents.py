@@ -8,6 +8,7 @@ writing. Looks run on a worker thread, one at a time, and only while something i
 import base64
 import hashlib
 import json
+import os
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeAlias
 
@@ -26,21 +27,24 @@ QUIET_NS = 200 * times.MILLISECOND
 QUIET_IF_UNSURE_NS = 2 * times.SECOND
 
 _CHANGES_PER_TURN = 500
+_CHUNK_BYTES = 1 << 18
 
 
 class StoredObject(NamedTuple):
     version: Version
     generation: int
+    """Also its creation time, in microseconds."""
     md5: str = ""
-    """Unknown for an object that was there before the bucket was watched."""
+    """Like `crc32c`, unknown for an object that was there before the bucket was watched."""
+    crc32c: str = ""
 
     def encode(self) -> bytes:
-        return json.dumps([*self.version, self.generation, self.md5]).encode()
+        return json.dumps([*self.version, self.generation, self.md5, self.crc32c]).encode()
 
     @classmethod
     def decode(cls, encoded: bytes) -> "StoredObject":
-        size, modified_ns, generation, md5 = json.loads(encoded)
-        return cls(Version(size, modified_ns), generation, md5)
+        size, modified_ns, *rest = json.loads(encoded)
+        return cls(Version(size, modified_ns), *rest)
 
 
 class Change(NamedTuple):
@@ -183,16 +187,27 @@ class _Looker:
             del self._known[name]
             return None
         self._known[name] = version
-        self._last_generation = max(self._last_generation + 1, now_ns // 1000)
-        return StoredObject(version, self._last_generation, self._md5(name))
-
-    def _md5(self, name: str) -> str:
         try:
-            with self._folders.open(self._bucket, name) as file:
-                digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
+            created_ns, checksums = self._read(name)
         except OSError:
-            return ""
-        return base64.b64encode(digest.digest()).decode()
+            created_ns, checksums = now_ns, []
+        self._last_generation = max(self._last_generation + 1, min(created_ns, now_ns) // 1000)
+        return StoredObject(version, self._last_generation, *checksums)
+
+    def _read(self, name: str) -> tuple[int, list[str]]:
+        """When it came, and its checksums. A file that is moved in keeps its old modification time."""
+        import google_crc32c
+
+        md5, crc32c = hashlib.md5(usedforsecurity=False), 0
+        with self._folders.open(self._bucket, name) as file:
+            status = os.fstat(file.fileno())
+            while chunk := file.read(_CHUNK_BYTES):
+                md5.update(chunk)
+                crc32c = google_crc32c.extend(crc32c, chunk)
+        checksums = [
+            base64.b64encode(digest).decode() for digest in (md5.digest(), crc32c.to_bytes(4, "big"))
+        ]
+        return max(status.st_mtime_ns, status.st_ctime_ns), checksums
 
 
 def _oldest_first(item: tuple[str, Version | None]) -> tuple[int, str]:

@@ -3,7 +3,8 @@
 import json
 import os
 from collections import OrderedDict
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from functools import partial
 from typing import NamedTuple
 
 from pubsim.cloud import Cloud
@@ -35,10 +36,11 @@ class Progress(NamedTuple):
 
 
 class Ingestions:
-    def __init__(self, cloud: Cloud, buckets: Buckets) -> None:
+    def __init__(self, cloud: Cloud, buckets: Buckets, held: Callable[[], bool]) -> None:
         self._cloud = cloud
         self._buckets = buckets
         self._running: dict[str, Ingestion] = {}
+        self._held = held
         self._saved: dict[str, dict[str, Progress]] = {}
         for key, encoded in cloud.journal.rows(TABLE):
             log_id, _, name = key.partition("/")
@@ -59,10 +61,14 @@ class Ingestions:
             else:
                 old.forget(list(old.progress))
         if topic is not None and source is not None:
-            self._running[name] = Ingestion(self._cloud, self._buckets, topic, source, progress)
+            self._running[name] = Ingestion(self._cloud, self._buckets, topic, source, progress, self._held)
         # Last, so that the bucket stays watched from one to the next.
         if old is not None:
             old.stop()
+
+    def subscribed(self, topic: str) -> None:
+        if topic in self._running:
+            self._running[topic].recheck()
 
     def recheck(self) -> None:
         for ingestion in self._running.values():
@@ -80,15 +86,22 @@ def ingestion_source(topic: Topic | None) -> wire.Proto:
 
 class Ingestion:
     def __init__(
-        self, cloud: Cloud, buckets: Buckets, topic: Topic, source: wire.Proto, progress: dict[str, Progress]
+        self,
+        cloud: Cloud,
+        buckets: Buckets,
+        topic: Topic,
+        source: wire.Proto,
+        progress: dict[str, Progress],
+        held: Callable[[], bool],
     ) -> None:
         self.source = source
         self.progress = progress
         self._cloud = cloud
         self._buckets = buckets
         self._topic = topic
+        self._held = held
         self._matches = compile_glob(source.match_glob or "**")
-        self._outbox = Outbox(cloud, topic.name, f"the bucket {source.bucket}", self._published)
+        self._outbox = Outbox(cloud, topic.name, f"the bucket {source.bucket}")
         self._contents: Contents | None = None
         self._queue: OrderedDict[str, None] = OrderedDict()
         self._name = ""
@@ -146,7 +159,9 @@ class Ingestion:
 
     def _go_on(self) -> None:
         waiting = self._batches is not None or self._queue
-        if waiting and not (self._busy or self._stopped or self._obstacle or self._outbox.batches):
+        # Production takes minutes to begin, so there a new topic's subscriptions are in time for old objects.
+        wanted = (self._topic.subscriptions or self._topic.retainer) and not self._held()
+        if waiting and wanted and not (self._busy or self._stopped or self._obstacle):
             self._busy = True
             self._timer = self._cloud.runtime.wall_clock.call_later(1, self._step)
 
@@ -164,8 +179,8 @@ class Ingestion:
 
     def _begin(self, name: str) -> None:
         stored = self._contents.objects.get(name) if self._contents else None
-        minimum_ns = times.nanoseconds(self.source.minimum_object_create_time)
-        if stored is None or stored.version.modified_ns < minimum_ns or not self._matches(name):
+        minimum_us = times.nanoseconds(self.source.minimum_object_create_time) // 1000
+        if stored is None or stored.generation < minimum_us or not self._matches(name):
             return
         progress = self.progress.get(name)
         if progress is None or progress.version != stored.version:
@@ -191,14 +206,14 @@ class Ingestion:
                 yield from read_batches(file, self.source, progress.messages, warn)
 
     def _read(self, batch: list[bytes] | None) -> None:
-        self._busy = False
         if self._stopped:
             return
         if batch is not None:
-            self._outbox.add(batch)
-        elif self._batches is not None:
-            self._batches = None
+            self._outbox.add(batch, partial(self._published, len(batch)))
+            return
+        if self._batches is not None:
             self._advance(0, finished=True)
+        self._busy, self._batches = False, None
         self._go_on()
 
     def _unreadable(self, error: ApiError) -> None:
@@ -208,6 +223,7 @@ class Ingestion:
 
     def _published(self, count: int) -> None:
         self._advance(count, finished=False)
+        self._busy = False
         self._go_on()
 
     def _advance(self, count: int, finished: bool) -> None:

@@ -1,25 +1,24 @@
-"""Cloud Storage's notification configs, and the events that they publish."""
+"""Cloud Storage's notification configs: their checks, and the publishing of their events."""
 
-import json
-import mimetypes
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field, replace
-from urllib.parse import quote
+from dataclasses import asdict, replace
+from functools import partial
 
 from pubsim.cloud import Cloud
-from pubsim.core import times, wire
+from pubsim.core import wire
 from pubsim.core.deferred import Eventually, then
 from pubsim.core.errors import Aborted, InvalidArgument, NotFound, PermissionDenied, check_range, excerpt
 from pubsim.core.iam.table import Table
 from pubsim.core.names import check_name, project_number, project_of
 from pubsim.outbound import NOTIFICATIONS_TABLE
-from pubsim.outbound.buckets.contents import Change, Listener, StoredObject
+from pubsim.outbound.buckets.contents import Change
+from pubsim.outbound.buckets.events import NotificationConfig, events
 from pubsim.outbound.buckets.outbox import Outbox
 from pubsim.outbound.buckets.service import NO_BUCKETS_DIR, Buckets
 from pubsim.outbound.exporter import missing_permission
-from pubsim.pubsub.messages import MAX_VALUE_BYTES, Publication
+from pubsim.pubsub.messages import Publication
 
-API_URL = "https://www.googleapis.com/storage/v1"
+__all__ = ["BUCKETS_PROJECT", "TOPIC_PREFIX", "NotificationConfig", "Notifications", "storage_agent"]
+
 TOPIC_PREFIX = "//pubsub.googleapis.com/"
 BUCKETS_PROJECT = "pubsim"
 """A folder is in no project, but gcloud asks for a bucket's project to find its service agent."""
@@ -34,21 +33,44 @@ _EVENT_TYPES = (
 _MAX_PER_BUCKET = 100
 _MAX_CUSTOM_ATTRIBUTES = 10
 _MESSAGES_PER_PUBLISH = 250
+_UNSENT_TABLE = "bucket_events"
 
 
-@dataclass(frozen=True)
-class NotificationConfig:
-    bucket: str
-    topic: str
-    payload_format: str = "JSON_API_V1"
-    event_types: list[str] = field(default_factory=list)
-    object_name_prefix: str = ""
-    custom_attributes: Mapping[str, str] = field(default_factory=dict)
-    id: str = ""
+class _Announcer:
+    """One config at work. Its events are in the journal from the change until their publish."""
 
-    @property
-    def name(self) -> str:
-        return f"projects/_/buckets/{self.bucket}/notificationConfigs/{self.id}"
+    def __init__(self, cloud: Cloud, config: NotificationConfig, unsent: dict[int, bytes]) -> None:
+        self.config = config
+        self._cloud = cloud
+        self._outbox = Outbox(cloud, config.topic, config.name)
+        self._unsent: set[int] = set()
+        for number, request in sorted(unsent.items()):
+            self._send(number, wire.views.RawPublishRequest.FromString(request).messages[:])
+
+    def announce(self, changes: list[Change]) -> None:
+        runtime, config = self._cloud.runtime, self.config
+        now_ns = runtime.clock.now_ns()
+        records = [record for change in changes for record in events(config, change, now_ns)]
+        if records and (reason := _denial(self._cloud, config)):
+            runtime.warn_once(f"{config.name} drops its events: {reason}.")
+            return
+        for start in range(0, len(records), _MESSAGES_PER_PUBLISH):
+            number, part = next(runtime.serial_numbers), records[start : start + _MESSAGES_PER_PUBLISH]
+            self._cloud.journal.put(_UNSENT_TABLE, f"{config.name}/{number}", partial(_encoded, part))
+            self._send(number, part)
+
+    def close(self) -> None:
+        self._outbox.close()
+        for number in list(self._unsent):
+            self._forget(number)
+
+    def _send(self, number: int, records: list[bytes]) -> None:
+        self._unsent.add(number)
+        self._outbox.add(records, partial(self._forget, number))
+
+    def _forget(self, number: int) -> None:
+        self._unsent.remove(number)
+        self._cloud.journal.delete(_UNSENT_TABLE, f"{self.config.name}/{number}")
 
 
 def storage_agent(project: str) -> str:
@@ -61,12 +83,16 @@ class Notifications:
         self._buckets = buckets
         self._rows: Table[dict[str, object]] = Table(cloud.journal, NOTIFICATIONS_TABLE, lambda: None)
         self._last_ids: Table[int] = Table(cloud.journal, "bucket_notification_ids", lambda: None)
-        self._active: dict[str, tuple[NotificationConfig, Listener, Outbox]] = {}
-        for row in self._rows.items.values():
-            self._activate(NotificationConfig(**row), resumed=True)  # type: ignore[arg-type]
+        self._active: dict[str, _Announcer] = {}
+        unsent: dict[str, dict[int, bytes]] = {}
+        for key, request in cloud.journal.rows(_UNSENT_TABLE):
+            name, _, number = key.rpartition("/")
+            unsent.setdefault(name, {})[int(number)] = request
+        for name, row in self._rows.items.items():
+            self._activate(NotificationConfig(**row), unsent.get(name, {}), resumed=True)  # type: ignore[arg-type]
 
     def configs(self, bucket: str | None = None) -> list[NotificationConfig]:
-        return [config for config, _, _ in self._active.values() if bucket in (None, config.bucket)]
+        return [each.config for each in self._active.values() if bucket in (None, each.config.bucket)]
 
     def get(self, bucket: str, config_id: str) -> NotificationConfig:
         for config in self.configs(bucket):
@@ -88,12 +114,12 @@ class Notifications:
             self._rows.put(config.name, asdict(config))
             return config
 
-        return then(self._activate(config, resumed=False), keep)
+        return then(self._activate(config, {}, resumed=False), keep)
 
     def delete(self, config: NotificationConfig) -> None:
-        _, listener, outbox = self._active.pop(config.name)
-        outbox.close()
-        self._buckets.stop_listening(config.bucket, listener)
+        announcer = self._active.pop(config.name)
+        announcer.close()
+        self._buckets.stop_listening(config.bucket, announcer.announce)
         self._rows.remove(config.name)
 
     def reset(self, project: str | None) -> None:
@@ -116,84 +142,26 @@ class Notifications:
         sample = wire.pubsub.PubsubMessage(data=b"{}", attributes=config.custom_attributes)
         Publication.of(config.topic, [sample.SerializeToString()]).check()
         missing = config.topic not in self._cloud.pubsub.topics.registry
-        if reason := "it does not exist" if missing else self._denial(config):
+        if reason := "it does not exist" if missing else _denial(self._cloud, config):
             raise PermissionDenied(f"Cloud Storage cannot publish to {config.topic}: {reason}.")
 
-    def _denial(self, config: NotificationConfig) -> str | None:
-        first, second = (
-            missing_permission(self._cloud, storage_agent(project), config.topic, "pubsub.topics.publish")
-            for project in (BUCKETS_PROJECT, project_of(config.topic))
-        )
-        return first and second
-
-    def _activate(self, config: NotificationConfig, resumed: bool) -> Eventually[None]:
-        runtime = self._cloud.runtime
-        outbox = Outbox(self._cloud, config.topic, config.name)
-
-        def announce(changes: list[Change]) -> None:
-            now_ns = runtime.clock.now_ns()
-            records = [record for change in changes for record in _events(config, change, now_ns)]
-            if records and (reason := self._denial(config)):
-                runtime.warn_once(f"{config.name} drops its events: {reason}.")
-                return
-            for start in range(0, len(records), _MESSAGES_PER_PUBLISH):
-                outbox.add(records[start : start + _MESSAGES_PER_PUBLISH])
-
-        self._active[config.name] = config, announce, outbox
-        if runtime.settings.buckets_dir is None:
-            runtime.warn_once(f"{config.name} is idle, since {NO_BUCKETS_DIR}.")
+    def _activate(
+        self, config: NotificationConfig, unsent: dict[int, bytes], resumed: bool
+    ) -> Eventually[None]:
+        announcer = self._active[config.name] = _Announcer(self._cloud, config, unsent)
+        if self._cloud.runtime.settings.buckets_dir is None:
+            self._cloud.runtime.warn_once(f"{config.name} is idle, since {NO_BUCKETS_DIR}.")
             return None
-        return self._buckets.listen(config.bucket, announce, resumed=resumed).ready
+        return self._buckets.listen(config.bucket, announcer.announce, resumed=resumed).ready
 
 
-def _events(config: NotificationConfig, change: Change, now_ns: int) -> Iterator[bytes]:
-    name, old, new = change
-    if not name.startswith(config.object_name_prefix) or len(name.encode()) > MAX_VALUE_BYTES:
-        return
-    time = times.rfc3339(now_ns - now_ns % 1000)
-    for event_type, subject, relation, other in (
-        ("OBJECT_FINALIZE", new, "overwroteGeneration", old),
-        ("OBJECT_DELETE", old, "overwrittenByGeneration", new),
-    ):
-        if subject is None or (config.event_types and event_type not in config.event_types):
-            continue
-        attributes = {
-            **config.custom_attributes,
-            "notificationConfig": config.name,
-            "eventType": event_type,
-            "payloadFormat": config.payload_format,
-            "bucketId": config.bucket,
-            "objectId": name,
-            "objectGeneration": str(subject.generation),
-            "eventTime": time,
-            **({relation: str(other.generation)} if other else {}),
-        }
-        data = b""
-        if config.payload_format == "JSON_API_V1":
-            deleted = {"timeDeleted": time} if subject is old else {}
-            data = json.dumps(_resource(config.bucket, name, subject) | deleted, indent=2).encode()
-        yield wire.pubsub.PubsubMessage(data=data, attributes=attributes).SerializeToString()
+def _denial(cloud: Cloud, config: NotificationConfig) -> str | None:
+    first, second = (
+        missing_permission(cloud, storage_agent(project), config.topic, "pubsub.topics.publish")
+        for project in (BUCKETS_PROJECT, project_of(config.topic))
+    )
+    return first and second
 
 
-def _resource(bucket: str, name: str, stored: StoredObject) -> dict[str, str]:
-    path = f"/b/{bucket}/o/{quote(name, safe='')}"
-    created = times.rfc3339(stored.generation // 1000 * times.MILLISECOND)
-    return {
-        "kind": "storage#object",
-        "id": f"{bucket}/{name}/{stored.generation}",
-        "selfLink": API_URL + path,
-        "name": name,
-        "bucket": bucket,
-        "generation": str(stored.generation),
-        "metageneration": "1",
-        "contentType": mimetypes.guess_type(f"/{name}")[0] or "application/octet-stream",
-        "timeCreated": created,
-        "updated": created,
-        "storageClass": "STANDARD",
-        "timeStorageClassUpdated": created,
-        "size": str(stored.version.size),
-        **({"md5Hash": stored.md5} if stored.md5 else {}),
-        "mediaLink": f"https://storage.googleapis.com/download/storage/v1{path}"
-        f"?generation={stored.generation}&alt=media",
-        "etag": str(stored.generation),
-    }
+def _encoded(records: list[bytes]) -> bytes:
+    return bytes(wire.views.RawPublishRequest(messages=records).SerializeToString())

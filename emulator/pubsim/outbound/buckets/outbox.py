@@ -15,21 +15,18 @@ _PASSING = (Code.UNAVAILABLE, Code.RESOURCE_EXHAUSTED, Code.INTERNAL, Code.DEADL
 
 
 class Outbox:
-    def __init__(
-        self, cloud: Cloud, topic: str, source: str, on_done: Callable[[int], object] = lambda count: None
-    ) -> None:
-        """`on_done` is told how many more messages were stored, or refused for good."""
-        self.batches: deque[Sequence[bytes]] = deque()
+    def __init__(self, cloud: Cloud, topic: str, source: str) -> None:
+        self._batches: deque[tuple[Sequence[bytes], Callable[[], object]]] = deque()
         self._cloud = cloud
         self._topic = topic
         self._source = source
-        self._on_done = on_done
         self._timer: Timer | None = None
         self._closed = False
 
-    def add(self, records: Sequence[bytes]) -> None:
-        self.batches.append(records)
-        if len(self.batches) == 1:
+    def add(self, records: Sequence[bytes], on_done: Callable[[], object]) -> None:
+        """`on_done` is called once each message is stored, or refused for good."""
+        self._batches.append((records, on_done))
+        if len(self._batches) == 1:
             self._publish_after(0)
 
     def close(self) -> None:
@@ -42,24 +39,24 @@ class Outbox:
             self._timer = self._cloud.runtime.wall_clock.call_later(delay_ns, self._publish)
 
     def _publish(self) -> None:
-        publication = Publication.of(self._topic, self.batches[0])
+        publication = Publication.of(self._topic, self._batches[0][0])
         attempt(lambda: self._cloud.pubsub.topics.publish(publication), self._finish_first, self._refused)
 
     def _finish_first(self, _: object) -> None:
-        count = len(self.batches.popleft())
-        if self.batches:
+        _, on_done = self._batches.popleft()
+        if self._batches:
             self._publish_after(0)
         if not self._closed:
-            self._on_done(count)
+            on_done()
 
     def _refused(self, error: ApiError) -> None:
-        records = self.batches[0]
+        records, on_done = self._batches[0]
         if error.code in _PASSING:
             self._publish_after(_RETRY_NS)
         elif len(records) > 1 and error.code != Code.NOT_FOUND:
             # Halving finds the messages that the topic's schema or transforms refuse.
-            self.batches[0] = records[len(records) // 2 :]
-            self.batches.appendleft(records[: len(records) // 2])
+            self._batches[0] = records[len(records) // 2 :], on_done
+            self._batches.appendleft((records[: len(records) // 2], lambda: None))
             self._publish_after(0)
         else:
             what = f"{self._topic} refuses messages from {self._source}, which are skipped"

@@ -13,8 +13,12 @@ from pubsim.outbound.buckets.service import Buckets
 from pubsim.outbound.exporter import Exporter, Mismatch, Obstacle, Refusals
 from pubsim.pubsub.consumer import UNLIMITED, Delivery
 from pubsim.pubsub.object_names import object_name
+from pubsim.pubsub.receipts import still_leased
 from pubsim.pubsub.schemas.revision import REVISION_ATTRIBUTE
 from pubsim.pubsub.subscription import Subscription
+
+# A file's publishes are acked in one turn of the event loop. Production, too, may close a file early.
+MAX_PUBLISHES_PER_FILE = 5000
 
 
 class StorageExporter(Exporter):
@@ -59,7 +63,7 @@ class StorageExporter(Exporter):
             due_ns = deliveries[0].batch.publish_time_ns + times.nanoseconds(self._export.max_duration)
             self._closing = self._runtime.clock.call_at(due_ns, self._close_file)
         self._open += deliveries
-        if min(self.room()) <= 0 or self._obstacle is not None:
+        if min(self.room()) <= 0 or len(self._open) >= MAX_PUBLISHES_PER_FILE or self._obstacle is not None:
             self._close_file()
 
     def _find_obstacle(self) -> Obstacle | None:
@@ -69,27 +73,16 @@ class StorageExporter(Exporter):
         if denial := self._denial(project, "storage.objects.create", "storage.buckets.get"):
             return denial
         if self._export.avro_config.use_topic_schema:
-            schema = self._cloud.pubsub.schemas.avro_schema(self.subscription.topic.config.schema_settings)
+            schema = self._cloud.pubsub.schemas.export_schema(self.subscription.topic.config.schema_settings)
             if reason := _unfit(schema, self._export.avro_config.write_metadata):
                 return Obstacle("SCHEMA_MISMATCH", reason)
         return None
 
     def _take_file(self) -> list[Delivery]:
-        """Without what a seek or the end of retention has taken away since."""
         if self._closing is not None:
             self._closing.cancel()
         taken, self._open, self._closing = self._open, [], None
-        kept = []
-        for delivery in taken:
-            receipt = delivery.receipt
-            leased = self.subscription.backlog.leased_under(receipt)
-            if leased == receipt.mask:
-                kept.append(delivery)
-            elif leased:
-                kept.append(
-                    delivery.only([at for at, index in enumerate(delivery.indexes) if leased >> index & 1])
-                )
-        return kept
+        return still_leased(self.subscription.backlog, taken)
 
     def _abandon_file(self, reason: str) -> None:
         self._give_back([delivery.receipt for delivery in self._take_file()], reason)
@@ -124,7 +117,7 @@ class StorageExporter(Exporter):
         revision, schema, data = "", None, message.data
         if avro.use_topic_schema:
             revision = message.attributes.get(REVISION_ATTRIBUTE, "")
-            schema = schemas.avro_schema(settings, revision)
+            schema = schemas.export_schema(settings, revision)
             if revision not in files and (reason := _unfit(schema, avro.write_metadata)):
                 raise Mismatch(reason)
             data = schemas.avro_binary(settings, message)
@@ -134,7 +127,7 @@ class StorageExporter(Exporter):
 
 
 def _unfit(schema: Any, with_metadata: bool) -> str | None:
-    if schema is None:
+    if not isinstance(schema, dict | list | str):
         return "use_topic_schema needs a topic with an Avro schema"
     if not with_metadata:
         return None

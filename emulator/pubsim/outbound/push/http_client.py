@@ -203,6 +203,8 @@ class _Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self._parser = httptools.HttpResponseParser(self)
+        # HTTP lets a client take lines that end in a bare LF, as hand-written webhooks send them.
+        self._parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True)
         self._pool.opened(self)
 
     def data_received(self, data: bytes) -> None:

@@ -12,10 +12,11 @@ from pubsim.outbound.push.exchange import Exchange, OpenEndpoint
 from pubsim.outbound.push.pace import Pace
 from pubsim.outbound.push.requests import Requests
 from pubsim.outbound.push.tokens import Signer, Tokens
-from pubsim.outbound.sink import Sink, merged
+from pubsim.outbound.sink import Sink
 from pubsim.pubsub.ack_ids import Receipt
 from pubsim.pubsub.consumer import Delivery
 from pubsim.pubsub.push_config import VERSION_ATTRIBUTE, Url
+from pubsim.pubsub.receipts import merged
 from pubsim.pubsub.subscription import Subscription
 
 ACK_STATUSES = frozenset((102, 200, 201, 202, 204))
@@ -56,7 +57,7 @@ class Pusher(Sink):
     def start(self) -> None:
         if self._push.attributes.get(VERSION_ATTRIBUTE) == "v1beta1":
             self._runtime.warn_once("The v1beta1 push format is not simulated: pushes have the v1 format.")
-        if len(self._push.attributes) > 1:
+        if set(self._push.attributes) - {VERSION_ATTRIBUTE}:
             self._runtime.warn_once(
                 f"A push config's attributes are only echoed, except {VERSION_ATTRIBUTE}."
             )

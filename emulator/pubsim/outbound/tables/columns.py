@@ -21,16 +21,22 @@ SQLITE_TYPES = {
     # As text, since SQLite would round them.
     "NUMERIC": "TEXT",
     "BIGNUMERIC": "TEXT",
-    **dict.fromkeys(("TIMESTAMP", "DATE", "TIME", "DATETIME", "JSON", "GEOGRAPHY", "RECORD"), "TEXT"),
+    **dict.fromkeys(
+        ("TIMESTAMP", "DATE", "TIME", "DATETIME", "INTERVAL", "JSON", "GEOGRAPHY", "RECORD"), "TEXT"
+    ),
 }
 _ALIASES = {
-    "INT64": "INTEGER",
+    **dict.fromkeys(("INT64", "INT", "SMALLINT", "BIGINT", "TINYINT", "BYTEINT"), "INTEGER"),
     "FLOAT64": "FLOAT",
     "BOOL": "BOOLEAN",
     "STRUCT": "RECORD",
     "DECIMAL": "NUMERIC",
     "BIGDECIMAL": "BIGNUMERIC",
 }
+DIGITS = {"NUMERIC": (29, 9), "BIGNUMERIC": (39, 38)}
+"""At most, before and after the point."""
+
+_ROUNDING_MODES = (None, "ROUND_HALF_AWAY_FROM_ZERO", "ROUND_HALF_EVEN")
 _MODES = ("NULLABLE", "REQUIRED", "REPEATED")
 _NAME = re.compile(r"[\w &%=+:'<>#|-]{1,300}")
 
@@ -43,6 +49,10 @@ class Column:
     type: str
     mode: str
     fields: tuple["Column", ...] = ()
+    max_length: int | None = None
+    precision: int | None = None
+    scale: int | None = None
+    rounding_mode: str | None = None
 
     @cached_property
     def by_name(self) -> dict[str, "Column"]:
@@ -55,7 +65,14 @@ class Column:
 
     def to_json(self) -> dict[str, Any]:
         nested = {"fields": [column.to_json() for column in self.fields]} if self.fields else {}
-        return {"name": self.name, "type": self.type, "mode": self.mode, **nested}
+        parameters = {
+            "maxLength": self.max_length,
+            "precision": self.precision,
+            "scale": self.scale,
+            "roundingMode": self.rounding_mode,
+        }
+        given = {key: value for key, value in parameters.items() if value is not None}
+        return {"name": self.name, "type": self.type, "mode": self.mode, **given, **nested}
 
 
 @dataclass(frozen=True)
@@ -102,4 +119,22 @@ def _parse_column(field: Mapping[str, Any], depth: int) -> Column:
         raise InvalidArgument(f"{owner} must have one of the modes {', '.join(_MODES)}.")
     if nested and kind != "RECORD":
         raise InvalidArgument(f"{owner} has fields, but is not a RECORD.")
-    return Column(name, kind, mode, _parse_fields(nested, owner, depth + 1) if kind == "RECORD" else ())
+    fields = _parse_fields(nested, owner, depth + 1) if kind == "RECORD" else ()
+    numbers = [field.get(key) for key in ("maxLength", "precision", "scale")]
+    if not all(number is None or re.fullmatch("[0-9]{1,19}", str(number)) for number in numbers):
+        raise InvalidArgument(f"{owner} must have whole numbers for maxLength, precision and scale.")
+    max_length, precision, scale = (None if number is None else int(number) for number in numbers)
+    column = Column(name, kind, mode, fields, max_length, precision, scale, field.get("roundingMode"))
+    _check_parameters(column, owner)
+    return column
+
+
+def _check_parameters(column: Column, owner: str) -> None:
+    if column.max_length is not None and (column.type not in ("STRING", "BYTES") or not column.max_length):
+        raise InvalidArgument(f"{owner} has a maxLength, which must be positive and of STRING or BYTES.")
+    if column.rounding_mode not in _ROUNDING_MODES:
+        raise InvalidArgument(f"{owner} has an unknown roundingMode.")
+    if (column.precision, column.scale) != (None, None):
+        (whole_digits, most_scale), scale = DIGITS.get(column.type, (0, 0)), column.scale or 0
+        if scale > most_scale or not max(scale, 1) <= (column.precision or 0) <= scale + whole_digits:
+            raise InvalidArgument(f"{owner} has a precision or a scale that {column.type} cannot have.")

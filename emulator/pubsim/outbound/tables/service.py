@@ -47,6 +47,10 @@ class Tables:
     ) -> Eventually[TableSchema]:
         """Makes a table or changes its schema. `fields` is as in BigQuery's JSON schema files."""
         schema = TableSchema.parse(table_name(name), fields, primary_key)
+        if any(field.get("defaultValueExpression") for field in fields):
+            self._cloud.runtime.warn_once(
+                "Columns' default values are not simulated: a missing field is NULL."
+            )
         for other in self.schemas:
             if other != schema.name and other.lower() == schema.name.lower():
                 raise AlreadyExists(

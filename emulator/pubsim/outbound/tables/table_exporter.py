@@ -1,8 +1,8 @@
 """A BigQuery subscription: each message becomes a row, in one of three ways."""
 
 import json
+import re
 from functools import partial
-from typing import Any
 
 from pubsim.cloud import Cloud
 from pubsim.core import times, wire
@@ -11,6 +11,7 @@ from pubsim.outbound.exporter import Exporter, Mismatch, Obstacle, Refusals, exp
 from pubsim.outbound.tables.columns import Column, TableSchema
 from pubsim.outbound.tables.service import LANE, Tables
 from pubsim.outbound.tables.table_file import Row, TableFile
+from pubsim.outbound.tables.topic_fields import Field, fields_of, misfits
 from pubsim.outbound.tables.values import cell, fitted, parse_json
 from pubsim.pubsub.consumer import Delivery
 from pubsim.pubsub.export_config import table_name, table_project
@@ -26,6 +27,7 @@ _METADATA_COLUMNS = {
 }
 _CHANGE_TYPE = "_CHANGE_TYPE"
 _CHANGE_SEQUENCE = "_CHANGE_SEQUENCE_NUMBER"
+_SEQUENCE_NUMBER = re.compile(r"[0-9A-Fa-f]{1,16}(?:/[0-9A-Fa-f]{1,16}){0,3}")
 
 
 class TableExporter(Exporter):
@@ -76,18 +78,12 @@ class TableExporter(Exporter):
             column = record.by_name.get(name)
             if column is None or column.type not in kinds or column.mode == "REPEATED":
                 return f"the table needs a column {name!r} of type {' or '.join(kinds)}"
-        avro: Any = None if settings is None else self._cloud.pubsub.schemas.avro_schema(settings)
-        if not is_raw and not (isinstance(avro, dict) and "fields" in avro):
+        schema = None if settings is None else self._cloud.pubsub.schemas.export_schema(settings)
+        if not is_raw and schema is None:
             return None
-        fields = [] if is_raw else [field["name"] for field in avro["fields"]]
-        for name in () if self._export.drop_unknown_fields else fields:
-            if name.lower() not in record.by_name and name not in (_CHANGE_TYPE, _CHANGE_SEQUENCE):
-                return f"the table has no column for the field {name!r}"
-        filled = {*needed, *map(str.lower, fields)}
-        for key, column in record.by_name.items():
-            if column.mode == "REQUIRED" and key not in filled:
-                return f"nothing fills the required column {column.name!r}"
-        return None
+        fields = [Field(name, kinds) for name, kinds in needed.items()]
+        fields += (field for field in fields_of(schema) if field.name not in (_CHANGE_TYPE, _CHANGE_SEQUENCE))
+        return next(misfits(fields, record, self._export.drop_unknown_fields), None)
 
     def _write_rows(
         self, file: TableFile, schema: TableSchema, deliveries: list[Delivery], settings: wire.Proto
@@ -108,8 +104,7 @@ class TableExporter(Exporter):
         change = fields.pop(_CHANGE_TYPE, None) or ""
         if change and (change not in ("UPSERT", "DELETE") or not schema.primary_key):
             raise Mismatch(f"{_CHANGE_TYPE} must be UPSERT or DELETE, and the table must have a primary key")
-        if fields.pop(_CHANGE_SEQUENCE, None) is not None:
-            self._runtime.warn_once(f"{_CHANGE_SEQUENCE} is not simulated: changes apply in delivery order.")
+        sequence = _sortable(fields.pop(_CHANGE_SEQUENCE, None))
         if self._export.write_metadata:
             fields |= {
                 "subscription_name": self.subscription.name,
@@ -118,9 +113,17 @@ class TableExporter(Exporter):
                 "attributes": json.dumps(exported_attributes(message), ensure_ascii=False),
             }
         values = fitted(schema.record, fields, self._export.drop_unknown_fields)
-        return Row([cell(column, values[column.name]) for column in schema.record.fields], change)
+        return Row([cell(column, values[column.name]) for column in schema.record.fields], change, sequence)
 
     def _fields(self, message: wire.Proto, settings: wire.Proto) -> object:
         if settings is None:
             return parse_json(message.data) if self._export.use_table_schema else {"data": message.data}
         return self._cloud.pubsub.schemas.decode(settings, message)
+
+
+def _sortable(sequence: object) -> str:
+    if sequence in (None, ""):
+        return ""
+    if not isinstance(sequence, str) or not _SEQUENCE_NUMBER.fullmatch(sequence):
+        raise Mismatch(f"{_CHANGE_SEQUENCE} must be text: up to four hexadecimal numbers, joined by slashes")
+    return "/".join(section.zfill(16) for section in sequence.upper().split("/"))

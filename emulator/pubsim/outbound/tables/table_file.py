@@ -17,6 +17,8 @@ class Row(NamedTuple):
     cells: list[Any]
     change: str = ""
     """UPSERT or DELETE, by the table's primary key; otherwise the row is added."""
+    sequence: str = ""
+    """A change is passed over if its key has had one that sorts later."""
 
 
 class TableFile:
@@ -31,7 +33,7 @@ class TableFile:
 
     def drop(self, name: str) -> None:
         with self._transaction() as connection:
-            connection.execute(f"DROP TABLE IF EXISTS {_quoted(name)}")
+            _drop(connection, name)
 
     def write(self, schema: TableSchema, rows: list[Row]) -> None:
         table, names = _quoted(schema.name), [column.name for column in schema.record.fields]
@@ -47,10 +49,11 @@ class TableFile:
                 if not change:
                     connection.executemany(insert, (row.cells for row in run))
                     continue
-                for cells, _ in run:
-                    connection.execute(
-                        f"DELETE FROM {table} WHERE {same_key}", [cells[at] for at in key_positions]
-                    )
+                for cells, _, sequence in run:
+                    key = [cells[at] for at in key_positions]
+                    if sequence and not _is_latest(connection, schema.name, key, sequence):
+                        continue
+                    connection.execute(f"DELETE FROM {table} WHERE {same_key}", key)
                     if change == "UPSERT":
                         connection.execute(insert, cells)
 
@@ -88,7 +91,7 @@ def _shape(connection: sqlite3.Connection, schema: TableSchema) -> None:
     wanted = {key: column.sqlite_type for key, column in columns.items()}
     definitions = {key: f"{_quoted(column.name)} {wanted[key]}" for key, column in columns.items()}
     if present != wanted and not (present and connection.execute(f"SELECT 1 FROM {table}").fetchmany(1)):
-        connection.execute(f"DROP TABLE IF EXISTS {table}")
+        _drop(connection, schema.name)
         connection.execute(f"CREATE TABLE {table} ({', '.join(definitions.values())})")
         present = wanted
     for key, kind in wanted.items():
@@ -102,6 +105,19 @@ def _shape(connection: sqlite3.Connection, schema: TableSchema) -> None:
     if schema.primary_key:
         index, key_columns = _quoted(f"{schema.name}/key"), ", ".join(map(_quoted, schema.primary_key))
         connection.execute(f"CREATE INDEX IF NOT EXISTS {index} ON {table} ({key_columns})")
+
+
+def _drop(connection: sqlite3.Connection, name: str) -> None:
+    for table in (name, f"{name}/sequences"):
+        connection.execute(f"DROP TABLE IF EXISTS {_quoted(table)}")
+
+
+def _is_latest(connection: sqlite3.Connection, name: str, key: list[Any], sequence: str) -> bool:
+    """If so, it is remembered: in a table of its own, since it must outlast a deleted row."""
+    table = _quoted(f"{name}/sequences")
+    connection.execute(f"CREATE TABLE IF NOT EXISTS {table} (key TEXT PRIMARY KEY, latest TEXT)")
+    keep = f"INSERT INTO {table} VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET latest = excluded.latest"
+    return connection.execute(f"{keep} WHERE excluded.latest >= latest", (repr(key), sequence)).rowcount > 0
 
 
 def _quoted(name: str) -> str:

@@ -5,19 +5,18 @@ import json
 import math
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime, time, timedelta
-from decimal import ROUND_HALF_UP, Context, Decimal
-from functools import partial
+from decimal import ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal
 from typing import Any, NoReturn
-from uuid import UUID
 
 from pubsim.core.errors import excerpt
 from pubsim.outbound.exporter import Mismatch
-from pubsim.outbound.tables.columns import Column
+from pubsim.outbound.tables import temporal
+from pubsim.outbound.tables.columns import DIGITS, Column
 
-_EPOCH = datetime(1970, 1, 1)
 _INT64 = range(-(2**63), 2**63)
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,19}")
+# Python's own conversions also take spaces, underscores and other scripts' digits.
+_NUMBER = re.compile(r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:nan|inf|infinity))")
 
 
 def parse_json(data: bytes | str) -> Any:
@@ -66,20 +65,23 @@ def _single(column: Column, value: Any, drop_unknown: bool, path: str) -> Any:
     if column.type == "RECORD":
         return fitted(column, value, drop_unknown, f"{path}.")
     try:
-        return _CONVERSIONS[column.type](value)
+        value = _decimal(column, value) if column.type in DIGITS else _CONVERSIONS[column.type](value)
     except (ValueError, TypeError, ArithmeticError, RecursionError, Mismatch):
         raise Mismatch(f"the field {path!r} is not a valid {column.type}") from None
+    if column.max_length is not None and len(value) > column.max_length:
+        raise Mismatch(f"the field {path!r} is longer than its maxLength of {column.max_length}")
+    return value
 
 
 def _expect(value: Any, *kinds: type) -> Any:
-    # By exact type, since a bool is an int and a datetime is a date.
+    # By exact type, since a bool is an int.
     if type(value) not in kinds:
         raise TypeError
     return value
 
 
 def _string(value: Any) -> str:
-    text = value.decode() if isinstance(value, bytes) else str(_expect(value, str, UUID))
+    text = value.decode() if isinstance(value, bytes) else str(_expect(value, str))
     # JSON can spell half of a surrogate pair, which is not text.
     text.encode()
     return text
@@ -99,8 +101,14 @@ def _integer(value: Any) -> int:
     return int(value)
 
 
+def _number(value: Any) -> Any:
+    return (
+        value if isinstance(value, str) and _NUMBER.fullmatch(value) else _expect(value, int, float, Decimal)
+    )
+
+
 def _float(value: Any) -> float | str:
-    number = float(_expect(value, int, float, Decimal, str))
+    number = float(_number(value))
     # SQLite would store NaN as NULL, and JSON has none of the three.
     return number if math.isfinite(number) else json.dumps(number)
 
@@ -109,33 +117,19 @@ def _boolean(value: Any) -> bool:
     return bool(_expect({"true": True, "false": False}.get(value, value), bool))
 
 
-def _decimal(digits: int, scale: int, value: Any) -> str:
-    context = Context(prec=digits, rounding=ROUND_HALF_UP)
-    number = Decimal(str(_expect(value, int, float, Decimal, str)))
+def _decimal(column: Column, value: Any) -> str:
+    whole_digits, scale = DIGITS[column.type]
+    if isinstance(value, bytes):
+        # As BigQuery's BigDecimalByteStringEncoder writes it.
+        value = f"{int.from_bytes(value, 'little', signed=True)}e-{scale}"
+    number, precision = Decimal(str(_number(value))), whole_digits + scale
     if not number.is_finite():
         raise ValueError
-    return f"{number.quantize(Decimal(1).scaleb(-scale), context=context).normalize(context):f}"
-
-
-def _moment(value: Any) -> datetime:
-    """In UTC, with no zone. A number counts microseconds, as in BigQuery's Storage Write API."""
-    if isinstance(value, dict) and value.keys() == {"seconds", "nanos"}:
-        value = value["seconds"] * 10**6 + value["nanos"] // 1000
-    if isinstance(value, str):
-        value = datetime.fromisoformat(value.removesuffix(" UTC"))
-    if not isinstance(value, datetime):
-        return _EPOCH + timedelta(microseconds=_integer(value))
-    return value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
-
-
-def _date(value: Any) -> str:
-    if type(value) is int:
-        value = _EPOCH.date() + timedelta(days=value)
-    return str(date.fromisoformat(value) if isinstance(value, str) else _expect(value, date))
-
-
-def _time(value: Any) -> str:
-    return str(time.fromisoformat(value) if isinstance(value, str) else _expect(value, time))
+    if column.precision is not None:
+        precision, scale = column.precision, column.scale or 0
+    rounding = ROUND_HALF_EVEN if column.rounding_mode == "ROUND_HALF_EVEN" else ROUND_HALF_UP
+    context = Context(prec=precision, rounding=rounding)
+    return f"{number.quantize(Decimal(1).scaleb(-scale), context=context).normalize(context) or Decimal():f}"
 
 
 def _json(value: Any) -> str:
@@ -145,10 +139,8 @@ def _json(value: Any) -> str:
     return _string(value)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    return float(value) if isinstance(value, Decimal) else str(value)
+def _plain(value: bytes | Decimal) -> str | float:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else float(value)
 
 
 def _not_json(constant: str) -> NoReturn:
@@ -164,11 +156,10 @@ _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "INTEGER": _integer,
     "FLOAT": _float,
     "BOOLEAN": _boolean,
-    "NUMERIC": partial(_decimal, 38, 9),
-    "BIGNUMERIC": partial(_decimal, 77, 38),
-    "TIMESTAMP": lambda value: _moment(value).isoformat(timespec="microseconds") + "Z",
-    "DATETIME": lambda value: _moment(value).isoformat(),
-    "DATE": _date,
-    "TIME": _time,
+    "TIMESTAMP": temporal.timestamp_text,
+    "DATETIME": temporal.datetime_text,
+    "DATE": temporal.date_text,
+    "TIME": temporal.time_text,
+    "INTERVAL": temporal.interval_text,
     "JSON": _json,
 }

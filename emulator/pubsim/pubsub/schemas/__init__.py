@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from pubsim.core import wire
 from pubsim.core.deferred import Eventually, then
@@ -178,16 +178,10 @@ class Schemas:
             return self._lanes.run(name, lambda _: validated(revisions, encoding, records))
         return validated(revisions, encoding, records)
 
-    def avro_schema(self, settings: wire.Proto, revision_id: str = "") -> object | None:
-        """fastavro's parsed schema of that revision (the newest in range by default).
-
-        None if there is no such Avro schema that fastavro can use.
-        """
-        from pubsim.pubsub.schemas.avro import AvroDefinition
-
+    def export_schema(self, settings: wire.Proto, revision_id: str = "") -> object | None:
+        """The `parsed` definition of that revision (the newest in range by default), if there is one."""
         try:
-            definition = self._for_export(settings, revision_id).definition
-            return definition.parsed if isinstance(definition, AvroDefinition) else None
+            return cast(object, self._for_export(settings, revision_id).definition.parsed)
         except (NotFound, FailedPrecondition, Mismatch):
             return None
 

@@ -1,7 +1,8 @@
 """An Avro definition: its messages, and the revisions that may follow it."""
 
 import io
-from functools import cached_property
+from collections.abc import Collection
+from functools import cached_property, partial
 from typing import Any, Self
 
 from pubsim.pubsub.schemas import avro_types as types
@@ -16,6 +17,14 @@ _READABLE_AS = {
     "string": ("bytes",),
     "bytes": ("string",),
 }
+_BIGQUERY_LOGICAL_TYPES = (
+    "timestamp-micros",
+    "timestamp-millis",
+    "date",
+    "time-micros",
+    "time-millis",
+    "decimal",
+)
 
 
 class AvroDefinition:
@@ -25,13 +34,18 @@ class AvroDefinition:
 
     @cached_property
     def parsed(self) -> Any:
-        """For fastavro, which refuses a few things that Avro tells readers to ignore."""
-        import fastavro
+        return _for_fastavro(self._schema)
 
-        try:
-            return fastavro.parse_schema(self._schema, _ignore_default_error=True)
-        except (fastavro.schema.SchemaParseException, ValueError, TypeError) as error:
-            raise Mismatch(f"the schema cannot be used for an export: {error}") from None
+    @cached_property
+    def _parsed_for_rows(self) -> Any:
+        """BigQuery takes an enum as its index, and knows only some logical types."""
+        named = self.parsed["__named_schemas"]
+        enums = {name for name in named if named[name]["type"] == "enum"}
+        return _for_fastavro(_simplified(self.parsed, _BIGQUERY_LOGICAL_TYPES, enums))
+
+    @cached_property
+    def _parsed_for_writing(self) -> Any:
+        return _for_fastavro(_simplified(self.parsed, (), ()))
 
     def check_binary(self, data: bytes) -> None:
         allowance = Allowance(len(data))
@@ -48,10 +62,12 @@ class AvroDefinition:
     def decode(self, data: bytes, is_json: bool) -> object:
         import fastavro
 
+        if not isinstance(self._root, types.Record):
+            raise Mismatch("the schema is not a record")
         # The way through binary gives logical types their Python values.
         stream = io.BytesIO(self.to_binary(data, is_json))
         try:
-            return fastavro.schemaless_reader(stream, self.parsed, None)
+            return fastavro.schemaless_reader(stream, self._parsed_for_rows, None)
         except (ValueError, ArithmeticError, OSError) as error:
             raise Mismatch(f"a value does not suit its logical type: {error}") from None
 
@@ -62,7 +78,7 @@ class AvroDefinition:
 
         stream = io.BytesIO()
         try:
-            fastavro.schemaless_writer(stream, self.parsed, self._from_json(data))
+            fastavro.schemaless_writer(stream, self._parsed_for_writing, self._from_json(data))
         except (ValueError, ArithmeticError) as error:
             raise Mismatch(str(error)) from None
         return stream.getvalue()
@@ -73,6 +89,35 @@ class AvroDefinition:
 
     def _from_json(self, data: bytes) -> object:
         return self._root.from_json(read_json(data), self._root.height)
+
+
+def _for_fastavro(schema: object) -> Any:
+    """It refuses a few things that Avro tells readers to ignore."""
+    import fastavro
+
+    try:
+        return fastavro.parse_schema(schema, _ignore_default_error=True)  # type: ignore[arg-type]
+    except (fastavro.schema.SchemaParseException, ValueError, TypeError) as error:
+        raise Mismatch(f"the schema cannot be used for an export: {error}") from None
+
+
+def _simplified(schema: Any, logical_types: tuple[str, ...], as_int: Collection[str]) -> Any:
+    """A schema of the same bytes, with only these logical types, and those enums as plain numbers."""
+    simplified = partial(_simplified, logical_types=logical_types, as_int=as_int)
+    if isinstance(schema, list):
+        return list(map(simplified, schema))
+    if isinstance(schema, str):
+        return "int" if schema in as_int else schema
+    match schema["type"]:
+        case "enum" if schema["name"] in as_int:
+            return "int"
+        case "record" | "error":
+            fields = [{**field, "type": simplified(field["type"])} for field in schema["fields"]]
+            return {"type": "record", "name": schema["name"], "fields": fields}
+        case "array" | "map":
+            key = "items" if schema["type"] == "array" else "values"
+            return {"type": schema["type"], key: simplified(schema[key])}
+    return {key: value for key, value in schema.items() if key != "logicalType" or value in logical_types}
 
 
 def _check_reads(root_reader: Type, root_writer: Type, who: str) -> None:

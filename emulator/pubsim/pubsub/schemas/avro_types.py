@@ -238,7 +238,7 @@ class Union(Type):
             example = next((name for name in self.by_label if name != "null"), "TYPE")
             raise unexpected(value, f'a union\'s value tagged with its type, as in {{"{example}": ...}}')
         inner = branch.from_json(value[label], _deeper(branch, depth) if branch.height else depth)
-        return (label, inner) if isinstance(branch, Named) else inner
+        return label, inner
 
 
 @dataclass(eq=False, repr=False)

@@ -1,6 +1,7 @@
 """What the service needs of a schema's definition, in either language."""
 
 import json
+from collections import Counter
 from typing import Any, Protocol, Self
 
 from pubsim.core.errors import excerpt
@@ -25,6 +26,10 @@ class Mismatch(Exception):
 
 class Definition(Protocol):
     """Immutable, so that any thread may use it. Each method raises Mismatch."""
+
+    @property
+    def parsed(self) -> Any:
+        """For exports: a message's descriptor, or fastavro's schema."""
 
     def check_binary(self, data: bytes) -> None: ...
 
@@ -62,12 +67,20 @@ def _refuse_constant(word: str) -> None:
     raise ValueError(f"{word} is not JSON")
 
 
+def _with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise Mismatch(f"an object has the key {key!r} twice")
+    return members
+
+
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
+_STRICT_DECODER = json.JSONDecoder(parse_constant=_refuse_constant, object_pairs_hook=_with_unique_keys)
 
 
-def read_json(data: bytes) -> Any:
+def read_json(data: bytes, *, unique_keys: bool = False) -> Any:
     try:
-        return _DECODER.decode(data.decode())
+        return (_STRICT_DECODER if unique_keys else _DECODER).decode(data.decode())
     except ValueError as error:
         raise Mismatch(f"it is not valid JSON: {error}") from None
     except RecursionError:

@@ -37,6 +37,10 @@ class ProtoDefinition:
         self._largest_bytes = max(map(_size_in_memory, message_types))
         self._check_value = JsonChecks().for_message(self._root)
 
+    @property
+    def parsed(self) -> Any:
+        return self._root
+
     def check_binary(self, data: bytes) -> None:
         # Two bytes can declare a submessage, which the parser lays out in full.
         if len(data) // 2 * self._largest_bytes > MAX_PARSED_BYTES:
@@ -49,7 +53,7 @@ class ProtoDefinition:
             raise Mismatch(f"the required field {message.FindInitializationErrors()[0]} is missing")
 
     def check_json(self, data: bytes) -> None:
-        self._check_value(read_json(data), 0)
+        self._check_value(read_json(data, unique_keys=True), 0)
 
     def decode(self, data: bytes, is_json: bool) -> object:
         if not is_json:

@@ -21,6 +21,7 @@ Check = Callable[[Any, int], object]
 """Takes a JSON value and its depth."""
 
 _NUMBER = re.compile(r"-?[0-9]{1,400}(?:\.[0-9]{1,400})?(?:[eE][+-]?[0-9]{1,3})?")
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,10}")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]*")
 
 
@@ -68,8 +69,9 @@ def _base64(value: Any, depth: int) -> None:
 def _enum(enum: Any, value: Any, depth: int) -> None:
     if type(value) is str and check_text(value) in enum.values_by_name:
         return
-    is_number = type(value) is int and -(2**31) <= value < 2**31
-    if not is_number or (enum.is_closed and value not in enum.values_by_number):
+    number = int(value) if type(value) is str and _WHOLE_NUMBER.fullmatch(value) else value
+    is_number = type(number) is int and -(2**31) <= number < 2**31
+    if not is_number or (enum.is_closed and number not in enum.values_by_number):
         raise unexpected(value, f"a value of {enum.name}")
 
 

@@ -3,6 +3,7 @@
 So a definition can import no file, and whatever protoc prints or aborts on stays out of the server.
 """
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ TIME_LIMIT_SECONDS = 20
 _SOURCE = "pubsim-schema.proto"
 # Running grpc_tools.protoc as a module would put Google's well-known files within reach of imports.
 _RUN_PROTOC = "import sys; from grpc_tools import protoc; sys.exit(protoc.main(sys.argv))"
+_NO_ERROR = re.compile(r"(?:^|: )(?i:warning): |No edition or|No syntax specified")
 
 
 @lru_cache(maxsize=64)
@@ -70,8 +72,6 @@ def _run(source: bytes, importable: bytes) -> descriptor_pb2.FileDescriptorSet:
 
 def _complaint(output: str) -> str:
     lines = [line.rpartition(f"{_SOURCE}:")[2].strip() for line in output.splitlines()]
-    errors = [
-        line for line in lines if line and "warning" not in line.lower() and "No edition or" not in line
-    ]
+    errors = [line for line in lines if line and not _NO_ERROR.search(line)]
     complaint = " ".join(errors[:3]).rstrip(".") or "the compiler gave up on it"
     return f"a schema cannot import files. {complaint}" if 'Import "' in complaint else complaint
