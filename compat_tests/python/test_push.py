@@ -161,6 +161,24 @@ def test_odd_answers(shop, webhook, answer, status, error):
     assert (attempt["messageId"], attempt["status"], attempt["error"]) == (message_id, status, error)
 
 
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [b"HTTP/1.1 200 OK\nContent-Length: 0\n\n"],
+        [b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n" + "é".encode()],
+        [NO_CONTENT, b"OK"],
+    ],
+    ids=["bare line feeds", "length in characters", "204 with a late body"],
+)
+def test_sloppy_answer_acks_and_does_not_fail_the_next_push(shop, webhook, pieces):
+    hook = webhook(lambda handler: list(map(handler.wfile.write, pieces)))
+    name = shop.subscribe(hook.url)
+    for future in [shop.publisher.publish(shop.topic, b"a") for _ in range(40)]:
+        future.result()
+    shop.wait_drained(name)
+    assert [attempt["error"] for attempt in shop.attempts(name)] == [None] * 40
+
+
 def test_redirect_is_a_nack_and_no_cookie_comes_back(shop, webhook):
     hook = webhook(b"HTTP/1.1 307 Moved\r\nLocation: /other\r\nSet-Cookie: a=b\r\nContent-Length: 0\r\n\r\n")
     shop.subscribe(hook.url)

@@ -23,6 +23,7 @@ MAX_RESPONSE_BYTES = 64 << 10
 # Short, because a webhook with one thread serves nobody else while a connection stays open.
 _IDLE_SECONDS = 0.5
 _ADDRESSES_KEPT_SECONDS = 1.0
+_OPENING = b"HTTP/"
 
 _tls_context = functools.cache(ssl.create_default_context)
 
@@ -211,6 +212,9 @@ class _Connection(asyncio.Protocol):
         if self._parser is None or not self._in_response:
             self.drop()
             return
+        if self._reused and not self._received_bytes and not _OPENING.startswith(data[: len(_OPENING)]):
+            # The last answer goes on past its end, as a 204 with a body does. That must not fail this push.
+            data = b"".join(data.partition(_OPENING)[1:])
         self._received_bytes += len(data)
         try:
             self._parser.feed_data(data)
@@ -218,6 +222,8 @@ class _Connection(asyncio.Protocol):
             self.drop("its answer is not valid HTTP")
         if self._in_response and self._received_bytes > MAX_RESPONSE_BYTES:
             self.drop("its answer's headers are too long")
+        elif self.open and not self._in_response:
+            self._pool.ready(self)
 
     def eof_received(self) -> None:
         self._closing()
@@ -244,9 +250,7 @@ class _Connection(asyncio.Protocol):
             return
         self._in_response, self._reused = False, True
         assert self._parser is not None
-        if self._parser.should_keep_alive() and not self._transport.get_write_buffer_size():
-            self._pool.ready(self)
-        else:
+        if not self._parser.should_keep_alive() or self._transport.get_write_buffer_size():
             self.drop()
 
     def _status(self) -> int:
