@@ -2,22 +2,31 @@ import time
 
 import pytest
 
-from compat_tests.clients.remote import outgoing
+from compat_tests.clients.remote import WAIT_SECONDS, outgoing
 from compat_tests.clients.steps import (
     PROJECT,
     SUBSCRIPTION,
     TOPIC,
     create,
+    fault,
     keyed,
     numbered,
     texts_by_key,
     texts_of,
     wait_drained,
 )
+from pubsim.pubsub.acking import MAX_NAMED
 
 # Clients ping every 30 s. Go and Java reopen a stream that is still silent 15 to 25 s later.
 IDLE_SECONDS = 65
 LONGEST_LEASE_SECONDS = 600
+
+
+@pytest.fixture
+def server(server):
+    """No lease runs out just because the machine is busy."""
+    server.clock.freeze()
+    return server
 
 
 def test_batched_publish(server, client):
@@ -84,17 +93,33 @@ def test_exactly_once(server, client):
 
 
 def test_exactly_once_refuses_many_expired_acks_at_once(server, client):
-    """The refusal names each ack ID in the call's trailers, which clients limit in size."""
+    """A refusal names each ack ID in the call's trailers, which clients limit in size."""
     create(client, enableExactlyOnceDelivery=True)
-    texts = numbered(1000)
-    client.publish(TOPIC, texts)
+    client.publish(TOPIC, numbered(1000))
     stream = client.subscribe(SUBSCRIPTION, max_messages=2000)
     expired = stream.take(1000)
     server.clock.advance(seconds=LONGEST_LEASE_SECONDS + 1)
     current = stream.take(1000)
-    assert "success" not in client.ack(expired)
+    assert set(client.ack(expired[:MAX_NAMED])) == {"invalid"}
+    assert "success" not in client.ack(expired[MAX_NAMED:])
     assert set(client.ack(current)) == {"success"}
     wait_drained(server)
+
+
+def test_exactly_once_retries_or_reports_a_failed_ack(server, client):
+    create(client, enableExactlyOnceDelivery=True)
+    client.publish(TOPIC, ["retried"])
+    stream = client.subscribe(SUBSCRIPTION)
+    retried = stream.take()
+    with fault(server, kind="error", method="Acknowledge", code="ABORTED") as refused:
+        acking = client.start("settle", handles=[retried[0].handle], ack=True)
+        refused(1)
+    assert acking.result(WAIT_SECONDS) == ["success"]
+    wait_drained(server)
+
+    client.publish(TOPIC, ["denied"])
+    with fault(server, kind="error", method="Acknowledge", code="PERMISSION_DENIED"):
+        assert client.ack(stream.take()) != ["success"]
 
 
 def test_dead_letters(server, client):

@@ -9,7 +9,7 @@ from pubsim.core import wire
 from pubsim.core.errors import ApiError
 
 _MAX_TRAILER_BYTES = 7600
-_MAX_MESSAGE_BYTES = 2000
+_MAX_MESSAGE_BYTES = 1600
 _MAP_ENTRY_BYTES = 8
 _UNESCAPED = bytes(range(0x20, 0x7F)).replace(b"%", b"")
 
@@ -22,11 +22,14 @@ def fit_message(message: str) -> str:
 
 
 def fit_details(error: ApiError, user_agent: str) -> bytes:
-    """A google.rpc.Status. Entries that ask for a retry are the last to be left out."""
+    """A google.rpc.Status, due with every error: without one, Python takes a failed ack for a success.
+
+    Entries that ask for a retry are the last to be left out.
+    """
     message = fit_message(error.message)
     info = error.info
     # grpc-go takes 16 MiB.
-    if "grpc-go/" not in user_agent:
+    if info is not None and "grpc-go/" not in user_agent:
         entries = sorted(
             info.metadata.items(), key=lambda entry: (not entry[1].startswith("TRANSIENT"), entry)
         )

@@ -1,17 +1,28 @@
 """Acknowledge and ModifyAckDeadline, whether they come as calls or on a stream."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pubsim.core import wire
+from pubsim.core.calls import Call
 from pubsim.core.deferred import Eventually, then
-from pubsim.core.errors import InvalidArgument, error_info
+from pubsim.core.errors import Aborted, InvalidArgument, error_info
 from pubsim.pubsub.ack_ids import Receipt
 from pubsim.pubsub.subscription import Subscription
 from pubsim.pubsub.subscription_config import MAX_ACK_DEADLINE_SECONDS, invalid_ack_deadline
 from pubsim.storage.journal import Journal
 
 MAX_REQUEST_BYTES = 512 * 1024
+MAX_NAMED = 60
+"""How many refused ack IDs fit in the 8 KiB of trailers that a default gRPC channel takes."""
+
+# Python, Node and Go count an ID as failed if a refusal leaves it out. Java counts it as acknowledged.
+_NEEDS_WHOLE_REFUSAL = re.compile(r"(?!.*grpc-(python|node|go)).*grpc-")
+_INVALID_IDS = (
+    "Some acknowledgement ids in the request were invalid. This could be because the "
+    "acknowledgement ids have expired or the acknowledgement ids were malformed."
+)
 
 
 @dataclass(slots=True)
@@ -49,16 +60,21 @@ def check_deadline(seconds: int) -> None:
         raise invalid_ack_deadline(seconds, 0)
 
 
-def acknowledge(subscription: Subscription, ack_ids: Sequence[str], journal: Journal) -> Eventually[None]:
+def acknowledge(
+    subscription: Subscription, ack_ids: Sequence[str], journal: Journal, call: Call
+) -> Eventually[None]:
     subscription.check_attached()
     receipts = _parse(subscription, ack_ids)
     exactly_once = subscription.backlog.policy.exactly_once
     if exactly_once:
         journal.check_writable()
+    whole = exactly_once and len(ack_ids) > MAX_NAMED and _needs_whole_refusal(call)
+    if whole:
+        _check_refusal_fits(subscription, receipts)
     refused = apply_acks(subscription, receipts)
     subscription.touch()
     subscription.dispatcher.run()
-    return then(journal.commit(), lambda _: _report(refused)) if exactly_once else None
+    return then(journal.commit(), lambda _: _report(refused, whole)) if exactly_once else None
 
 
 def modify_ack_deadline(subscription: Subscription, request: wire.Proto) -> None:
@@ -85,12 +101,30 @@ def _spell(subscription: Subscription, receipts: list[Receipt], masks: list[int]
     return ack_ids
 
 
-def _report(refused: Refused) -> None:
+def _needs_whole_refusal(call: Call) -> bool:
+    return bool(_NEEDS_WHOLE_REFUSAL.match(call.header("user-agent") or ""))
+
+
+def _check_refusal_fits(subscription: Subscription, receipts: list[Receipt]) -> None:
+    """A refusal that names no ID is read as true of all, so it must come before any takes effect."""
+    backlog = subscription.backlog
+    # Acknowledging what is not leased changes nothing, and tells stale IDs from harmless repeats.
+    unleased = (receipt._replace(mask=receipt.mask & ~backlog.leased_under(receipt)) for receipt in receipts)
+    stale = sum(backlog.acknowledge(receipt)[0].bit_count() for receipt in unleased)
+    if stale > MAX_NAMED:
+        backlog.stats.refused_ack_ids += stale
+        raise InvalidArgument(
+            f"{_INVALID_IDS} {stale} are too many to name, so no message in the request was acknowledged."
+        )
+
+
+def _report(refused: Refused, whole: bool = False) -> None:
     if refused.invalid or refused.unordered:
         failures = dict.fromkeys(refused.invalid, "PERMANENT_FAILURE_INVALID_ACK_ID")
         failures.update(dict.fromkeys(refused.unordered, "TRANSIENT_FAILURE_UNORDERED_ACK_ID"))
+        if whole and len(failures) > MAX_NAMED:
+            # The client repeats the request, which is harmless for the IDs that took effect.
+            raise Aborted("Too many acknowledgements came ahead of earlier messages. Please try again.")
         raise InvalidArgument(
-            "Some acknowledgement ids in the request were invalid. This could be because the "
-            "acknowledgement ids have expired or the acknowledgement ids were malformed.",
-            info=error_info("EXACTLY_ONCE_ACKID_FAILURE", "pubsub.googleapis.com", failures),
+            _INVALID_IDS, info=error_info("EXACTLY_ONCE_ACKID_FAILURE", "pubsub.googleapis.com", failures)
         )
