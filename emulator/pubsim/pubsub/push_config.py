@@ -86,7 +86,8 @@ class Url:
 
 
 def prepare_push(settings: Settings, push: wire.Proto) -> None:
-    """Checks a PushConfig (empty for other kinds) and fills in its defaults."""
+    """Checks a PushConfig, which is empty for other kinds."""
+    # The default is not stored. Production's reads leave it out, and Terraform would plan to remove it.
     version = push.attributes.get(VERSION_ATTRIBUTE, "v1")
     if version not in ("v1", "v1beta1", "v1beta2"):
         raise InvalidArgument(
@@ -100,7 +101,6 @@ def prepare_push(settings: Settings, push: wire.Proto) -> None:
         check_service_account("oidc_token.service_account_email", push.oidc_token.service_account_email)
     else:
         push.ClearField("oidc_token")
-    push.attributes[VERSION_ATTRIBUTE] = version
 
 
 def check_service_account(field: str, email: str) -> None:
