@@ -1,5 +1,6 @@
 """Writes the descriptor set that pubsim loads, from Google's client packages and the files here."""
 
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -33,6 +34,8 @@ def tidy(message: descriptor_pb2.DescriptorProto) -> None:
         field.ClearField("options")
         # The Python client spells `type` as `type_`.
         field.name = field.name.removesuffix("_")
+        # protoc always writes this, and grpcurl prints the other spelling where it is missing.
+        field.json_name = re.sub("_(.)", lambda match: match[1].upper(), field.name)
     for nested in message.nested_type:
         tidy(nested)
 
