@@ -9,7 +9,7 @@ export CLOUDSDK_CORE_CHECK_GCE_METADATA := false
 export CLOUDSDK_CORE_DISABLE_USAGE_REPORTING := true
 export CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK := true
 
-.PHONY: run test test-oldest test-console lint format compat simulate soak bench protos
+.PHONY: run test test-oldest test-console lint format compat simulate fuzz soak bench protos
 
 run: $(VENV)/.runtime
 	$(BIN)/pubsim serve $(ARGS)
@@ -49,6 +49,9 @@ soak: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python -m compileall -q emulator/pubsim
 	$(BIN)/python -m benchmarks $(ARGS)
+
+fuzz: $(VENV)/.dev
+	cd emulator && ../$(BIN)/python -m tests.fuzz $(ARGS)
 
 protos: $(VENV)/.dev
 	$(BIN)/python protos/generate.py

@@ -31,9 +31,11 @@ async def start_ms(program: Program, *, rest: bool) -> float:
     return statistics.median(samples)
 
 
-async def idle_memory(program: Program) -> float:
+async def idle_memory(program: Program, *, control: bool = False) -> float:
     async with running(program) as server:
         await answers_rest(server.port)
+        if control:
+            await http1.fetch(server.port, "POST", "/reset")
         await asyncio.sleep(2)
         return server.memory_mib()
 

@@ -101,6 +101,19 @@ async def _on_messages(bench: Bench, scale: int) -> None:
         await bench.time(name, action)
 
 
+async def _on_lone_messages(bench: Bench, scale: int) -> None:
+    """Work is per publish, so these cost far more than as many in batches."""
+    client = bench.client
+    topic = await client.topic()
+    subscription = await client.subscription(topic)
+    await client.publish_all([publish_request(topic, 1, 256)] * (5000 * scale))
+    await bench.time(
+        "Seek 5,000 messages published one by one",
+        lambda: client.call("Seek", subscription=subscription, time={}),
+    )
+    await bench.time("Reset those", lambda: bench.control("POST", "/reset"))
+
+
 async def _on_timers(bench: Bench, scale: int) -> None:
     """Giving each leased message its own deadline gives it its own timer."""
     client = bench.client
@@ -145,7 +158,7 @@ async def run() -> None:
             bench = Bench(server, client, {})
             await bench.control("POST", "/seed", {})
             await http1.fetch(server.port, "GET", "/metrics")
-            for part in (_on_resources, _on_messages, _on_timers, _on_a_test):
+            for part in (_on_resources, _on_messages, _on_lone_messages, _on_timers, _on_a_test):
                 await part(bench, scale)
             sizes.append(bench.timings)
     report.heading(

@@ -23,6 +23,7 @@ ON_A_NEW_PROCESS = (
     ("Start to first gRPC answer", partial(cases.start_ms, rest=False), "ms", at_most(0.4)),
     ("Start to first REST answer", partial(cases.start_ms, rest=True), "ms", at_most(1)),
     ("Idle memory, REST loaded", cases.idle_memory, "MiB", at_most(0.6)),
+    ("Idle memory, control API loaded too", partial(cases.idle_memory, control=True), "MiB", at_most(0.6)),
     ("Memory holding 500,000 x 256 B for 5 subscriptions", cases.loaded_memory, "MiB", at_most(0.33)),
 )
 ON_A_WARM_PROCESS: tuple[tuple[str, Case, str, Target], ...] = (

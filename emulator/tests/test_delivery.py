@@ -190,6 +190,24 @@ def test_congested_stream_takes_nothing_until_it_drains(api, topic, subscription
     assert texts(stream.received()) == ["a"]
 
 
+def test_keepalives_to_a_congested_stream_get_one_answer_once_it_drains(api, topic):
+    stream = api.stream(api.subscription(topic), protocol_version=1)
+    stream.congested = True
+    stream.request()
+    stream.request()
+    assert stream.take() == []
+    stream.drain()
+    stream.drain()
+    assert len(stream.take()) == 1
+
+
+def test_message_ids_run_on_across_a_thousand(api, topic):
+    subscription = api.subscription(topic)
+    ids = [each for count in (998, 1, 1000, 3) for each in api.publish(topic, *["a"] * count)]
+    assert ids == [str(int(ids[0]) + step) for step in range(2002)]
+    assert [item.message.message_id for _ in range(3) for item in api.pull(subscription)] == ids
+
+
 def test_keepalive_is_answered_with_the_subscriptions_properties(api, topic):
     subscription = api.subscription(topic, enable_message_ordering=True, enable_exactly_once_delivery=True)
     stream = api.stream(subscription, protocol_version=1)

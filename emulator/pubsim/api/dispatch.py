@@ -120,7 +120,7 @@ class Dispatcher:
         journal = self.cloud.journal
         journal.check_writable()
         response = then(method.handle(self.cloud, request, call), serialize)
-        return then(response, lambda encoded: then(journal.commit(), lambda _: encoded))
+        return then(response, lambda encoded: then(journal.commit_patiently(), lambda _: encoded))
 
 
 class Stream:

@@ -9,6 +9,7 @@ import grpc
 
 from pubsim.api.dispatch import Dispatcher
 from pubsim.api.failures import as_api_error
+from pubsim.api.gathering import CallGroups
 from pubsim.api.grpc_status import fit_details, fit_message
 from pubsim.api.grpc_stream import GrpcStream
 from pubsim.api.methods import METHODS
@@ -45,6 +46,7 @@ class GrpcServer(grpc.GenericRpcHandler):
     def __init__(self, dispatcher: Dispatcher, waiting: WaitingCalls) -> None:
         self._dispatcher = dispatcher
         self._waiting = waiting
+        self._groups = CallGroups()
         self._handlers = {f"/{method.service}/{method.name}": self._handler(method) for method in METHODS}
         self._server = grpc.aio.server(handlers=[self], options=list(_OPTIONS.items()))
 
@@ -72,9 +74,11 @@ class GrpcServer(grpc.GenericRpcHandler):
         return self._handlers.get(path)
 
     def _handler(self, method: Method) -> Any:
-        dispatcher, waiting = self._dispatcher, self._waiting
+        dispatcher, waiting, groups = self._dispatcher, self._waiting, self._groups
 
         async def unary(request: bytes, context: _Context) -> bytes:
+            if (group := groups.join(len(request))) is not None:
+                await group.wait()
             try:
                 result = dispatcher.call(method, request, _call(context))
                 return await waiting.wait_for(result) if isinstance(result, Deferred) else result
@@ -106,8 +110,7 @@ def _header(context: _Context, name: str) -> str | None:
 
 
 async def _abort(context: _Context, error: ApiError) -> NoReturn:
-    trailers = []
-    if error.info is not None:
-        trailers.append(("grpc-status-details-bin", fit_details(error, _header(context, "user-agent") or "")))
-    await context.abort(_STATUS_CODES[error.code], fit_message(error.message), tuple(trailers))
+    # Python's exactly-once subscriber takes an error without details for a success.
+    details = ("grpc-status-details-bin", fit_details(error, _header(context, "user-agent") or ""))
+    await context.abort(_STATUS_CODES[error.code], fit_message(error.message), (details,))
     raise AssertionError("abort always raises")

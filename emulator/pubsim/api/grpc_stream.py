@@ -6,11 +6,12 @@ from collections.abc import Awaitable, Callable
 
 from pubsim.api.dispatch import Dispatcher
 from pubsim.api.failures import as_api_error
+from pubsim.api.gathering import HoldBack
 from pubsim.api.methods.row import Method
-from pubsim.api.pacing import GATHER_SECONDS, Pacer
 from pubsim.core.calls import Call
 from pubsim.core.errors import ApiError
 
+_GATHER_SECONDS = 0.005
 _CONGESTED_BYTES = 1 << 20
 _STOP_READING_BYTES = 32 << 20
 _OVERHEAD_BYTES = 256
@@ -27,7 +28,7 @@ class GrpcStream:
         self._buffered_bytes = 0
         self._closed = False
         self._error: ApiError | None = None
-        self._pacer = Pacer()
+        self._hold_back = HoldBack()
         self._gathering = False
         self._writer_idle: asyncio.Future[None] | None = None
         self._paused = False
@@ -40,9 +41,9 @@ class GrpcStream:
             self._buffered_bytes += len(response) + _OVERHEAD_BYTES
             if self._buffered_bytes > _CONGESTED_BYTES:
                 self.congested = True
-            elif not self.congested and self._pacer.should_gather(len(response), self._loop.time()):
+            elif not self.congested and self._hold_back.should_hold(len(response)):
                 self.congested = self._gathering = True
-                self._loop.call_later(GATHER_SECONDS, self._stop_gathering)
+                self._loop.call_later(_GATHER_SECONDS, self._stop_gathering)
             self._wake_writer()
 
     def close(self, error: ApiError | None) -> None:
@@ -97,6 +98,7 @@ class GrpcStream:
 
     def _stop_gathering(self) -> None:
         self._gathering = False
+        self._hold_back.held()
         self._relieve()
 
     def _relieve(self) -> None:

@@ -8,7 +8,7 @@ from pubsim.core import wire
 from pubsim.core.errors import ApiError
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call:
     """Both fields are functions because reading either from grpcio costs time that few calls need."""
 

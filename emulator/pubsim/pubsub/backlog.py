@@ -20,7 +20,7 @@ from typing import Protocol
 from sortedcontainers import SortedDict
 
 from pubsim.core import times
-from pubsim.core.clock import Clock, Timer
+from pubsim.core.clock import Clock
 from pubsim.core.deferred import Eventually, attempt
 from pubsim.core.errors import ApiError
 from pubsim.pubsub import bits
@@ -28,14 +28,13 @@ from pubsim.pubsub.ack_ids import AckIds, Receipt
 from pubsim.pubsub.consumer import Consumer, Delivery
 from pubsim.pubsub.entries import Entry, Hold, HoldKind, Lane
 from pubsim.pubsub.history import EventKind, History
+from pubsim.pubsub.holds import Holds
 from pubsim.pubsub.policy import Policy
 from pubsim.pubsub.ready_queue import ReadyQueue
 from pubsim.pubsub.stats import SubscriptionStats
 from pubsim.storage.batch import Batch
 from pubsim.storage.log import Log
 from pubsim.storage.store import Store
-
-_LAPSED_REMEMBERED = 100_000
 
 
 class Forward(Protocol):
@@ -52,13 +51,12 @@ class Backlog:
         self.log = log
         self.entries: SortedDict[int, Entry] = SortedDict()
         self.queue = ReadyQueue(self.entries)
+        self.holds = Holds()
         self.ack_ids = AckIds(name)
         self.stats = SubscriptionStats()
         self.count = 0
         self.size_bytes = 0
-        self.leased_count = 0
         self.on_change: Callable[[], object] = lambda: None
-        self.on_room: Callable[[Consumer], object] = lambda consumer: None
         self.on_empty: dict[Callable[[], object], None] = {}
         self.forward: Forward
         self._reader_id = reader_id
@@ -67,8 +65,10 @@ class Backlog:
         self._history = history
         self._deliveries = store.runtime.serial_numbers
         self._first_valid_delivery = next(self._deliveries)
-        self._lapsed: dict[int, int] = {}
-        """Exactly-once only: by delivery, the messages whose lease ended without an ack."""
+
+    @property
+    def leased_count(self) -> int:
+        return self.holds.leased_count
 
     def oldest(self) -> Entry | None:
         return self.entries.peekitem(0)[1] if self.entries else None
@@ -88,12 +88,12 @@ class Backlog:
         """Drops every entry, and with them the power of every ack ID given so far."""
         for entry in self.entries.values():
             for hold in entry.holds:
-                self._shrink(hold, hold.mask)
+                self.holds.shrink(hold, hold.mask)
             entry.unacked = 0
             self.log.release(entry.batch)
         self.entries.clear()
         self.queue.clear()
-        self._lapsed.clear()
+        self.holds.lapsed.clear()
         self.count = self.size_bytes = 0
         self._first_valid_delivery = next(self._deliveries)
         self._journal.remove_marks(self.log.id, self._reader_id)
@@ -104,7 +104,7 @@ class Backlog:
             self._end_holds(entry, mask)
         entry.waiting &= ~mask
         hold = Hold(entry, mask, HoldKind.LEASED, self._clock.now_ns(), consumer, next(self._deliveries))
-        self._grow(hold)
+        self.holds.add(hold)
         if consumer.lease_seconds is not None:
             self._set_deadline(hold, consumer.lease_seconds)
         if entry.lane is not None:
@@ -121,7 +121,7 @@ class Backlog:
         if receipt.delivery < self._first_valid_delivery:
             return receipt.mask, 0
         exactly_once = self.policy.exactly_once
-        invalid = receipt.mask & self._lapsed.get(receipt.delivery, 0)
+        invalid = receipt.mask & self.holds.lapsed.get(receipt.delivery, 0)
         entry = self.entries.get(receipt.first_offset)
         if entry is None:
             return invalid, 0
@@ -181,13 +181,13 @@ class Backlog:
     def hold_back(self, entry: Entry, mask: int, clock: Clock, delay_ns: int) -> Hold:
         entry.waiting &= ~mask
         hold = Hold(entry, mask, HoldKind.BACKING_OFF, self._clock.now_ns())
-        self._grow(hold)
+        self.holds.add(hold)
         hold.timer = clock.call_later(delay_ns, lambda: self._backoff_ended(hold))
         return hold
 
     def let_go(self, hold: Hold) -> None:
         if mask := hold.mask:
-            self._shrink(hold, mask)
+            self.holds.shrink(hold, mask)
             self._wait_again(hold.entry, mask)
 
     def duplicate(self, entry: Entry, mask: int) -> None:
@@ -228,7 +228,7 @@ class Backlog:
         for hold in entry.holds:
             if hold.consumer is not None and (acked := hold.mask & mask):
                 self.stats.add_acks(hold.consumer.delivery_type, acked.bit_count(), hold.since_ns, now_ns)
-                self._shrink(hold, acked)
+                self.holds.shrink(hold, acked)
         self.note(entry.batch, mask, EventKind.ACKED, "")
         if entry.lane is None:
             self._remove(entry, mask)
@@ -267,7 +267,8 @@ class Backlog:
                 listener()
 
     def _set_deadline(self, hold: Hold, seconds: int) -> None:
-        _cancel(hold.timer)
+        if hold.timer is not None:
+            hold.timer.cancel()
         hold.timer = self._clock.call_later(seconds * times.SECOND, lambda: self._lease_expired(hold))
 
     def _lease_expired(self, hold: Hold) -> None:
@@ -298,7 +299,7 @@ class Backlog:
             Hold(entry, group, HoldKind.FORWARDING, self._clock.now_ns()) for group in spent.values()
         ]
         for hold in forwarding:
-            self._grow(hold)
+            self.holds.add(hold)
         for count, group in by_failures.items():
             if count not in spent:
                 self._retry(entry, group, max(self.policy.backoff_ns(count), least_backoff_ns))
@@ -327,7 +328,7 @@ class Backlog:
         def failed(error: ApiError) -> None:
             if mask := hold.mask:
                 self.note(entry.batch, mask, EventKind.RECALLED, f"dead-lettering failed: {error.message}")
-                self._shrink(hold, mask)
+                self.holds.shrink(hold, mask)
                 self._retry(entry, mask, backoff_ns)
                 self.on_change()
 
@@ -356,55 +357,9 @@ class Backlog:
         entry.waiting |= mask
         self.queue.offer(entry)
 
-    def _grow(self, hold: Hold) -> None:
-        entry, consumer, count = hold.entry, hold.consumer, hold.mask.bit_count()
-        entry.holds += (hold,)
-        if consumer is not None:
-            self.leased_count += count
-            consumer.outstanding_messages += count
-            consumer.outstanding_bytes += bits.size_of(entry.batch, hold.mask)
-        if (lane := entry.lane) is None:
-            return
-        if consumer is None:
-            lane.paused += count
-        else:
-            lane.leased += count
-            lane.owner = consumer
-
-    def _shrink(self, hold: Hold, mask: int) -> None:
-        entry, consumer, count = hold.entry, hold.consumer, mask.bit_count()
-        hold.mask &= ~mask
-        if not hold.mask:
-            _cancel(hold.timer)
-            entry.holds = tuple([other for other in entry.holds if other is not hold])
-        if consumer is not None:
-            self.leased_count -= count
-            consumer.outstanding_messages -= count
-            consumer.outstanding_bytes -= bits.size_of(entry.batch, mask)
-            self.on_room(consumer)
-        if (lane := entry.lane) is None:
-            return
-        if consumer is None:
-            lane.paused -= count
-        else:
-            lane.leased -= count
-            if not lane.leased:
-                lane.owner = None
-
     def _end_holds(self, entry: Entry, mask: int, *, lapsed: bool = False) -> None:
         for hold in entry.holds:
             if ended := hold.mask & mask:
                 if lapsed and hold.delivery and self.policy.exactly_once:
-                    self._remember_lapsed(hold.delivery, ended)
-                self._shrink(hold, ended)
-
-    def _remember_lapsed(self, delivery: int, mask: int) -> None:
-        if len(self._lapsed) >= _LAPSED_REMEMBERED:
-            # A forgotten ID still cannot ack: it is only no longer refused once its message is gone.
-            self._lapsed = dict(list(self._lapsed.items())[_LAPSED_REMEMBERED // 2 :])
-        self._lapsed[delivery] = self._lapsed.get(delivery, 0) | mask
-
-
-def _cancel(timer: Timer | None) -> None:
-    if timer is not None:
-        timer.cancel()
+                    self.holds.remember_lapsed(hold.delivery, ended)
+                self.holds.shrink(hold, ended)

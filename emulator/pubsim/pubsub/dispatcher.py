@@ -26,7 +26,7 @@ class Dispatcher:
         self._running = False
         self._run_again = False
         backlog.on_change = self.run
-        backlog.on_room = self._queue_up
+        backlog.holds.on_room = self._queue_up
 
     def attach(self, consumer: Consumer) -> None:
         consumer.attached = True

@@ -4,6 +4,7 @@ A message stays in the bytes that the publisher sent. Protobuf lets a later fiel
 earlier one, so setting a field is appending to those bytes.
 """
 
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,6 +18,8 @@ MAX_ATTRIBUTES = 100
 MAX_KEY_BYTES = 256
 MAX_VALUE_BYTES = 1024
 MAX_ORDERING_KEY_BYTES = 1024
+
+THREE_DIGITS = tuple(b"%03d" % number for number in range(1000))
 
 _QUOTAS = "Refer to https://cloud.google.com/pubsub/quotas for more information."
 
@@ -119,10 +122,21 @@ def _check_key(key: str) -> None:
         )
 
 
-def stamp(records: Iterable[bytes], first_id: int, publish_time_ns: int) -> list[bytes]:
+def stamp(records: Sequence[bytes], first_id: int, publish_time_ns: int) -> list[bytes]:
     """Adds each message's ID and publish time, the time cut to milliseconds as in production."""
     shared = _time_and_id_header(publish_time_ns // times.MILLISECOND)
-    return [b"%b%b%d" % (record, shared, number) for number, record in enumerate(records, first_id)]
+    endings: list[bytes] = []
+    for start, last_digits in _spelled(first_id, len(records)):
+        endings += map((shared + start).__add__, last_digits)
+    return list(map(operator.add, records, endings))
+
+
+def _spelled(first_id: int, count: int) -> list[tuple[bytes, Sequence[bytes]]]:
+    """Consecutive IDs, as runs that differ only in three digits: formatting each costs more than its copy."""
+    thousands, rest = divmod(first_id, 1000)
+    run = (b"%d" % thousands, THREE_DIGITS[rest : rest + count])
+    taken = 1000 - rest
+    return [run] if count <= taken else [run, *_spelled(first_id + taken, count - taken)]
 
 
 @lru_cache(maxsize=1)
@@ -139,4 +153,7 @@ def with_attributes(records: Iterable[bytes], attributes: dict[str, str]) -> lis
 
 
 def publish_response(message_ids: Sequence[int]) -> bytes:
+    if isinstance(message_ids, range) and len(message_ids) > 1:
+        runs = _spelled(message_ids.start, len(message_ids))
+        return b"".join([(b"\x0a\x10" + start).join([b"", *last_digits]) for start, last_digits in runs])
     return b"\x0a\x10%d" * len(message_ids) % tuple(message_ids)

@@ -38,6 +38,7 @@ class StreamingPull(Consumer):
         self._outlet = outlet
         self._subscription: Subscription | None = None
         self._max_messages = self._max_bytes = UNLIMITED
+        self._owes_answer = False
 
     def on_request(self, request: wire.Proto) -> None:
         subscription = self._subscription
@@ -50,9 +51,10 @@ class StreamingPull(Consumer):
         self._apply(subscription, request)
         if request.ack_ids or request.modify_deadline_ack_ids:
             subscription.dispatcher.run()
-        elif not self._outlet.congested:
+        else:
             # A keepalive. Go's may carry a new deadline, and it needs an answer all the same.
-            self._send(subscription, b"")
+            self._owes_answer = True
+            self._answer_keepalive(subscription)
 
     def on_requests_ended(self) -> None:
         self._leave()
@@ -62,6 +64,7 @@ class StreamingPull(Consumer):
     def on_drained(self) -> None:
         if self._subscription is not None:
             self._subscription.dispatcher.wake(self)
+            self._answer_keepalive(self._subscription)
 
     def on_closed(self) -> None:
         self._leave()
@@ -116,7 +119,12 @@ class StreamingPull(Consumer):
             confirmation = _confirmation(request, refused, stale)
             attempt(journal.commit, lambda _: self._send(subscription, confirmation), self.close)
 
+    def _answer_keepalive(self, subscription: Subscription) -> None:
+        if self._owes_answer and not self._outlet.congested:
+            self._send(subscription, b"")
+
     def _send(self, subscription: Subscription, fields: bytes) -> None:
+        self._owes_answer = False
         backlog = subscription.backlog
         backlog.stats.stream_responses += 1
         self._outlet.send(fields + _PROPERTIES[backlog.policy.exactly_once, backlog.policy.ordered])

@@ -1,7 +1,9 @@
 """The thread that writes the data file, so that the event loop never waits for the disk."""
 
+import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -13,6 +15,7 @@ Done = Callable[[sqlite3.Error | None], None]
 
 _RETRY_SECONDS = 0.25
 _IDLE_SECONDS = 1.0
+_FLUSH_EVERY_SECONDS = 0.05
 _PAGES_FREED_AT_ONCE = 1024
 
 
@@ -32,6 +35,9 @@ class WriterThread:
         self._connection = connection
         self._post = post
         self._jobs: SimpleQueue[tuple[list[Statement], Done] | None] = SimpleQueue()
+        self._written = threading.Event()
+        (_, _, path) = connection.execute("PRAGMA database_list").fetchone()
+        threading.Thread(target=self._flush, args=(f"{path}-wal",), name="pubsim-flush", daemon=True).start()
         self._thread = threading.Thread(target=self._run, name="pubsim-journal", daemon=True)
         self._thread.start()
 
@@ -64,12 +70,27 @@ class WriterThread:
                 self._give_space_back()
                 idle_after = None
                 continue
+            self._written.set()
             if job is None:
                 return
             statements, done = job
             self.soon(partial(done, transact(self._connection, statements)))
             del job, statements
             idle_after = _IDLE_SECONDS
+
+    def _flush(self, log_path: str) -> None:
+        """Sends the write-ahead log to the disk meanwhile, or commits would wait for it at each checkpoint.
+
+        Checkpointing from here would be quicker still, but two connections that do so can damage a file
+        before SQLite 3.51.3.
+        """
+        while self._written.wait():
+            time.sleep(_FLUSH_EVERY_SECONDS)
+            self._written.clear()
+            if not self._thread.is_alive():
+                return
+            with suppress(OSError), open(log_path, "r+b") as log:
+                os.fsync(log)
 
     def _give_space_back(self) -> None:
         """While busy, the file reuses its free pages. It shrinks in the pauses."""

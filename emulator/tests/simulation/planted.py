@@ -10,6 +10,7 @@ from pubsim.lite.partition import Partition
 from pubsim.lite.subscribe_stream import SubscribeStream
 from pubsim.lite.subscription import Subscription as LiteSubscription
 from pubsim.pubsub.backlog import Backlog
+from pubsim.pubsub.holds import Holds
 from pubsim.pubsub.policy import Policy
 from pubsim.pubsub.ready_queue import ReadyQueue
 from pubsim.pubsub.retainer import Retainer
@@ -65,7 +66,7 @@ BUGS = {
     "a failed publish stays on disk": Bug(pubsub.NothingInvented, Log, "_forget", _nothing, 34),
     "backoff is skipped": Bug(pubsub.LeasesHold, Policy, "backoff_ns", lambda *_: 0),
     "an extension is ignored": Bug(pubsub.LeasesHold, Backlog, "extend", lambda *_: 0, 21),
-    "a stale ack ID is confirmed": Bug(pubsub.ExactlyOnce, Backlog, "_remember_lapsed", _nothing, 22),
+    "a stale ack ID is confirmed": Bug(pubsub.ExactlyOnce, Holds, "remember_lapsed", _nothing, 22),
     "keys are ignored": Bug(pubsub.KeysInOrder, ReadyQueue, "join_lane", _nothing),
     "dead letters go early": Bug(pubsub.AttemptsCounted, Policy, "of", staticmethod(_forwarding_early)),
     "a stream's limit is ignored": Bug(pubsub.FlowControlled, StreamingPull, "room", lambda _: (9, 9999)),
