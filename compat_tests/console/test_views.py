@@ -150,7 +150,7 @@ def test_the_clock_and_alerts(page, shop):
     page.goto("/ui#/alerts")
     policy = {"Name": "Stuck", "Metric": "subscription/oldest_unacked_message_age", "Threshold": "300"}
     act(page, "New policy", "Add", policy)
-    page.get_by_role("link", name="Zones and faults").click()
+    page.get_by_role("link", name="Faults").click()
     page.get_by_role("button", name="Freeze").click()
     expect(page.locator(".clock")).to_contain_text("Frozen")
     page.get_by_role("button", name="+10m").click()

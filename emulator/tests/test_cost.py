@@ -44,6 +44,7 @@ def test_the_period_runs_on_the_clock_from_the_last_reset(api):
     found = ask(api)
     assert (found.period_seconds, found.total) == (60, 0)
     assert found.pubsub.lines[0].quantity == pytest.approx(1000 * MONTH / 60 / TIB)
+    assert str(costs(found.pubsub)["Free allowance"]) == "0.0"
     assert "seen in 1m" in found.assumptions[1]
 
 

@@ -112,7 +112,7 @@ def _pubsub_bill(cloud: Cloud, project: str | None, seconds: float, prices: PubS
     allowance = _line("Free allowance", -free_tib, "TiB", prices.throughput_per_tib)
     # Rounding each line must not leave a cent owed, or owing, on traffic that is all free.
     if free_tib == publishing.quantity + delivery.quantity:
-        allowance.cost = -round(publishing.cost + delivery.cost, 2)
+        allowance.cost = round(0 - publishing.cost - delivery.cost, 2)
     return _bill(
         (
             publishing,

@@ -49,7 +49,7 @@ function Navigation({ section, overview }) {
   const projects = overview?.projects ?? [];
   return html`<nav aria-label="Main">
     ${link("", "overview", "Overview")} ${link("lite", "lite", "Lite")}
-    ${link("faults", "zones", "Zones and faults", overview?.faults, "bad")}
+    ${link("faults", "zones", "Faults", overview?.faults, "bad")}
     ${link("alerts", "alerts", "Alerts", overview?.openIncidents, "bad")} ${link("cost", "cost", "Cost")}
     ${
       projects.length > 0 &&

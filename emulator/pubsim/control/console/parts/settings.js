@@ -15,7 +15,7 @@ function shown(field, value) {
 
 function flatten(config, above = []) {
   return Object.entries(config).flatMap(([field, value]) => {
-    const path = [...above, words(field).replace("mib per sec", "MiB/s")];
+    const path = [...above, words(field).replace("mib per sec", "MiB/s").replace("Ttl", "TTL")];
     if (USERS_KEYS.includes(field)) {
       return Object.entries(value).map(([key, text]) => [[...path, key].join(" › "), text]);
     }

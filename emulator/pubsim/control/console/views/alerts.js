@@ -69,9 +69,11 @@ export function Alerts() {
     <pre>${EXAMPLE}</pre>
   <//>`;
   const keyOf = (row) => JSON.stringify([row.policy, row.labels, row.openTime]);
+  const { incidents: newest, totalSize } = incidents.data;
+  const cut = html`<span class="muted">The newest ${count(newest.length)} of ${count(totalSize)}</span>`;
   return html`${heading}
-    <${Card} title="Incidents">
-      <${Table} columns=${INCIDENT_COLUMNS} rows=${incidents.data.incidents} keyOf=${keyOf} empty=${quiet} />
+    <${Card} title="Incidents" tools=${newest.length < totalSize && cut}>
+      <${Table} columns=${INCIDENT_COLUMNS} rows=${newest} keyOf=${keyOf} empty=${quiet} />
     <//>
     <${Card} title="Policies">
       <${Table} columns=${POLICY_COLUMNS} rows=${policies.data.policies} empty=${noPolicy} />

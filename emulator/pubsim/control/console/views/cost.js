@@ -1,5 +1,5 @@
 import { call, control } from "../lib/api.js";
-import { duration, money } from "../lib/format.js";
+import { bytes, count, duration, money } from "../lib/format.js";
 import { useLive } from "../lib/live.js";
 import { html, useState } from "../lib/preact.js";
 import { setQuery } from "../lib/route.js";
@@ -7,13 +7,19 @@ import { Card, Empty, Heading, Pending, Stats } from "../parts/basics.js";
 import { Action } from "../parts/form.js";
 import { Table } from "../parts/table.js";
 
-const quantity = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 }).format;
+const UNIT_BYTES = { GiB: 2 ** 30, TiB: 2 ** 40 };
+
+/** A laptop's traffic is a tiny part of the unit that it is priced in. */
+function amount({ quantity, unit }) {
+  if (!UNIT_BYTES[unit]) return `${count(quantity)} ${unit}`;
+  return (quantity < 0 ? "-" : "") + bytes(Math.abs(quantity) * UNIT_BYTES[unit]);
+}
 
 function Bill({ title, bill, currency, children }) {
   const columns = [
     ["Item", (line) => line.item, "name"],
-    ["Quantity", (line) => `${quantity(line.quantity)} ${line.unit}`, "number"],
-    ["Price", (line) => money(line.unitPrice, currency), "number optional"],
+    ["Quantity", amount, "number"],
+    ["Price", (line) => `${money(line.unitPrice, currency)}/${line.unit.replace(/s$/, "")}`, "number optional"],
     ["Cost", (line) => money(line.cost, currency), "number"],
   ];
   return html`<${Card} title=${title} tools=${html`<b>${money(bill.total, currency)}</b>`}>
