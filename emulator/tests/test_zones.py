@@ -107,6 +107,18 @@ def test_regional_lite_copy_is_made_once_its_lag_has_passed(seconds, readable):
     assert api.stored(subscription) == readable
 
 
+def test_batches_that_expire_uncopied_are_let_go():
+    api = LiteApi()
+    retention = {"per_partition_bytes": 30 << 30, "period": {"seconds": 60}}
+    topic = api.lite_topic(parent=REGION, reservation=api.reservation(), retention_config=retention)
+    found = api.cloud.lite.topics.get(topic)
+    fail(api, found.placement.current_zones()[1], component="storage")
+    for _ in range(5):
+        api.append(topic, "a")
+        api.advance(60)
+    assert len(found.partitions[0].log._replication._uncopied) == 1
+
+
 def test_zonal_lite_outage_counts_the_streams_that_it_refuses():
     api = LiteApi()
     topic = api.lite_topic()

@@ -33,6 +33,9 @@ class Replication:
 
     def track(self, batch: Batch) -> None:
         if len(batch.zones) == 1:
+            # Through a long outage, what retention has dropped must not pile up here.
+            while self._uncopied and self._uncopied[0][1].first_offset not in self._log.batches:
+                self._uncopied.popleft()
             self._uncopied.append((batch.publish_time_ns + self._lag_ns, batch))
             if self._timer is None:
                 self.catch_up()
