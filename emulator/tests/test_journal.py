@@ -167,6 +167,30 @@ def test_full_disk_fails_the_publish_keeps_other_changes_and_recovers(server, ca
     assert len(server.do("ListTopics", project="projects/shop").topics) == 1
 
 
+def test_change_that_shares_a_commit_with_a_failing_publish_succeeds(server):
+    server.disk.full = True
+    publish, create = server.start_publish("too large"), server.api.call("CreateTopic", name=f"{TOPIC}2")
+    server.disk.settle()
+    server.disk.full = False
+    server.disk.settle()
+    assert (publish.error.code, create.done, create.error) == (Code.RESOURCE_EXHAUSTED, True, None)
+
+
+def test_only_a_change_under_way_as_the_disk_fills_outlives_its_error(server):
+    server.disk.full = True
+    create = server.api.call("CreateTopic", name=f"{TOPIC}2")
+    for _ in range(3):
+        server.disk.settle()
+        with pytest.raises(ResourceExhausted):
+            server.api.topic("refused")
+    assert "any other change stands" in create.error.message
+    server.disk.full = False
+    server.disk.settle()
+    server.crash()
+    topics = server.do("ListTopics", project="projects/shop").topics
+    assert [topic.name for topic in topics] == [TOPIC, f"{TOPIC}2"]
+
+
 def test_changes_made_during_a_failing_commit_override_it(server):
     server.publish("a", "b")
     first, second = server.pull()
