@@ -8,7 +8,6 @@ from pubsim.core.errors import (
     NotFound,
     ResourceExhausted,
 )
-from pubsim.lite import status
 from tests.lite_support import GIB, NUMBER, REGION, ZONE, LiteApi, numbered, send, texts
 
 
@@ -135,9 +134,9 @@ def test_reservation_remembers_its_peak_for_a_day(api):
     name = api.reservation(10)
     api.update("Reservation", name, "throughput_capacity", throughput_capacity=2)
     reservation = api.cloud.lite.reservations.get(name)
-    assert status.reservation_status(api.cloud.lite, reservation).peak_capacity_units == 10
+    assert reservation.peak_capacity() == 10
     api.advance(86_400)
-    assert status.reservation_status(api.cloud.lite, reservation).peak_capacity_units == 2
+    assert reservation.peak_capacity() == 2
 
 
 def test_subscription_lives_beside_a_topic_that_cannot_change(api):

@@ -56,6 +56,18 @@ def test_message_keeps_its_key_attributes_and_event_time(api):
     assert (texts([first, *rest]), api.cursors(EXPORT), state(api)) == (["a", "b", "c"], {0: 3}, "ACTIVE")
 
 
+def test_waits_for_a_new_destination_and_after_a_failure_end_on_a_frozen_clock(api):
+    api.clock.freeze()
+    export(api, "projects/shop/topics/late")
+    api.append(SOURCE, "a")
+    copy = api.subscription(api.topic("late"), "copy")
+    api.faults.add(Fault(FaultKind.STORAGE_WRITE, count=1))
+    api.wait(2.5)
+    assert (api.pull(copy), api.faults.active) == ([], {})
+    api.wait(0.5)
+    assert texts(api.pull(copy)) == ["a"]
+
+
 def test_backlog_and_new_partitions_are_exported_on_a_frozen_clock(api):
     api.clock.freeze()
     contents = [str(index) for index in range(900)]

@@ -48,6 +48,7 @@ class Reservation:
         self.configure(config)
 
     def peak_capacity(self) -> int:
+        """The highest of the last 24 hours since start-up, which is what Google bills."""
         since_ns = self._clock.now_ns() - times.DAY
         recent = [units for units, held_ns in self._last_held_ns.items() if held_ns > since_ns]
         return int(max([self.config.throughput_capacity, *recent]))

@@ -94,8 +94,6 @@ class ReservationStatus:
     project_id: str
     location: str
     capacity_units: int
-    peak_capacity_units: int
-    """The highest of the last 24 hours since start-up, which is what Google bills."""
     topics: list[str]
     partition_count: int
     utilization: dict[str, float]
@@ -109,7 +107,6 @@ class OperationStatus:
     project_id: str
     subscription: str
     created_ns: int
-    ended_ns: int | None
     done: bool
     error: str | None
     waiting_partitions: list[int]
@@ -153,7 +150,6 @@ def reservation_status(lite: Lite, reservation: Reservation) -> ReservationStatu
         project_id=_project_id(lite, reservation.name),
         location=location_of(reservation.name),
         capacity_units=reservation.config.throughput_capacity,
-        peak_capacity_units=reservation.peak_capacity(),
         topics=[topic.name for topic in reservation.topics],
         partition_count=reservation.partition_count,
         utilization={kind: usage.per_second() / reservation.bucket.rate for kind, usage in usages.items()},
@@ -168,7 +164,6 @@ def operation_status(lite: Lite, operation: Operation) -> OperationStatus:
         project_id=_project_id(lite, operation.name),
         subscription=metadata.target,
         created_ns=times.nanoseconds(metadata.create_time),
-        ended_ns=times.nanoseconds(metadata.end_time) if config.done else None,
         done=config.done,
         error=config.error.message or None,
         waiting_partitions=[] if config.done else list(lite.subscriptions.get(metadata.target).seek_targets),
