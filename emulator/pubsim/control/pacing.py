@@ -3,7 +3,8 @@
 import asyncio
 import time
 
-_SLICE_SECONDS = 0.005
+# A call takes several turns of the loop, and waits for a slice in each.
+_SLICE_SECONDS = 0.002
 
 
 class Pacer:
