@@ -353,3 +353,12 @@ def test_the_control_routes_set_what_a_restart_keeps_and_a_reset_drops(own_serve
     assert second.request("GET", f"{CONTROL}/iam")["roles"] == {}
     second.reset()
     assert second.request("GET", f"{CONTROL}/projects/shop/iamPolicy") == {"bindings": []}
+
+
+def test_role_and_policy_files_are_taken_as_gcloud_prints_them(server, project):
+    name, permissions = f"projects/{project}/roles/sender", {"includedPermissions": ["pubsub.topics.publish"]}
+    role = {"name": name, "title": "Sender", "description": "", "stage": "GA", "etag": "BwY=", **permissions}
+    assert server.request("PUT", f"/_pubsim/v1/{name}", role) == permissions
+    bindings = {"bindings": [{"role": name, "members": ["user:ada@example.com"]}]}
+    policy = {**bindings, "etag": "BwY=", "version": 1}
+    assert server.request("PUT", f"/_pubsim/v1/projects/{project}/iamPolicy", policy) == bindings

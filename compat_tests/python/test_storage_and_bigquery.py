@@ -136,7 +136,18 @@ def test_bigquery_subscription_heals_and_writes_by_the_topics_schema(pubsim, tra
     assert shop.config().bigquery_config.state.name == "NOT_FOUND"
 
 
+def test_schema_file_is_taken_as_bq_writes_it(server, project):
+    path = f"/_pubsim/v1/tables/{project}.sales.orders"
+    column = {"name": "note", "type": "STRING", "mode": "NULLABLE"}
+    saved = {**column, "maxLength": "20", "description": "", "policyTags": {"names": []}}
+    assert server.request("PUT", path, [saved])["fields"] == [{**column, "maxLength": 20}]
+    refusal = requests.put(server.url + path, json=[{**column, "mdoe": "REQUIRED"}]).json()["error"]
+    assert refusal["message"].startswith("Invalid value at 'fields.0.mdoe'")
+    server.request("DELETE", path)
+
+
 def test_mismatch_is_dead_lettered_with_the_error(pubsim):
+    pubsim.clock.freeze()
     shop = Shop(pubsim)
     dead = shop.publisher.create_topic(name="projects/shop/topics/dead").name
     graveyard = shop.subscriber.create_subscription(name="projects/shop/subscriptions/dead", topic=dead).name

@@ -7,24 +7,7 @@ from avro.io import DatumReader
 
 from pubsim.core.iam.members import service_agent
 from pubsim.outbound import Outbound
-from pubsim.storage.journal import Journal
 from tests.support import Api
-
-
-class RowsJournal(Journal):
-    """Keeps rows from one Exporting to the next, but no messages."""
-
-    def __init__(self):
-        self.tables = {}
-
-    def put(self, table, key, value):
-        self.tables.setdefault(table, {})[key] = value
-
-    def delete(self, table, key):
-        self.tables.get(table, {}).pop(key, None)
-
-    def rows(self, table):
-        return [(key, value()) for key, value in self.tables.get(table, {}).items()]
 
 
 class Exporting(Api):
@@ -85,7 +68,3 @@ def read_avro(path):
     """By Apache's reader, which shares no code with the writer."""
     with DataFileReader(path.open("rb"), DatumReader()) as reader:
         return json.loads(reader.schema), list(reader)
-
-
-def record(name, /, **fields):
-    return {"type": "record", "name": name, "fields": [{"name": k, "type": v} for k, v in fields.items()]}

@@ -8,7 +8,8 @@ import pytest
 
 from pubsim.core.errors import InvalidArgument, NotFound, PermissionDenied
 from pubsim.outbound.buckets.notifications import NotificationConfig, storage_agent
-from tests.outbound_support import Exporting, RowsJournal
+from tests.outbound_support import Exporting
+from tests.schema_support import Rows
 
 TOPIC = "projects/shop/topics/orders"
 SUBSCRIPTION = "projects/shop/subscriptions/packing"
@@ -16,7 +17,7 @@ SUBSCRIPTION = "projects/shop/subscriptions/packing"
 
 @pytest.fixture
 def api(tmp_path):
-    api = Exporting(tmp_path, RowsJournal())
+    api = Exporting(tmp_path, Rows())
     api.put("old.txt", b"old")
     api.subscription(api.topic())
     return api

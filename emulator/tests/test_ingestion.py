@@ -9,7 +9,8 @@ from avro.io import DatumWriter
 
 from pubsim.core.errors import InvalidArgument
 from pubsim.pubsub.object_globs import compile_glob
-from tests.outbound_support import Exporting, RowsJournal, record
+from tests.outbound_support import Exporting
+from tests.schema_support import Rows, record
 from tests.support import texts
 
 TOPIC = "projects/shop/topics/orders"
@@ -18,7 +19,7 @@ SUBSCRIPTION = "projects/shop/subscriptions/packing"
 
 @pytest.fixture
 def api(tmp_path):
-    api = Exporting(tmp_path, RowsJournal())
+    api = Exporting(tmp_path, Rows())
     api.bucket.mkdir(parents=True)
     return api
 
@@ -125,6 +126,15 @@ def test_each_of_avros_codecs_is_read(api, codec):
     assert [item.message.data for item in drain(api)] == [b"\x02"]
 
 
+def test_value_that_python_cannot_hold_does_not_end_an_avro_file(api):
+    day = record("shop.Day", day={"type": "int", "logicalType": "date"})
+    days = [{"first": {"day": number}, "again": None} for number in (1 << 30, 1)]
+    with (api.bucket / "a").open("wb") as file:
+        fastavro.writer(file, record("shop.Order", first=day, again=["null", "Day"]), days)
+    ingest(api, avro_format={})
+    assert [item.message.data for item in drain(api)] == [b"\x80\x80\x80\x80\x08\x00", b"\x02\x00"]
+
+
 def test_avro_records_become_their_binary_encoding_and_a_bad_file_is_passed_over(api, caplog):
     api.put("a-bad", b"not avro")
     schema = avro.schema.parse(json.dumps(record("Order", id="int", name="string")))
@@ -157,7 +167,7 @@ def test_lines_that_the_schema_refuses_are_skipped_alone(api):
 
 
 def test_full_storage_pauses_it_and_a_restart_goes_on_from_there(tmp_path):
-    api = Exporting(tmp_path, RowsJournal(), max_storage_bytes=50_000)
+    api = Exporting(tmp_path, Rows(), max_storage_bytes=50_000)
     lines = list(map(str, range(2500)))
     api.put("a", "\n".join(lines).encode())
     ingest(api)

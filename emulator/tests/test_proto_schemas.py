@@ -79,6 +79,7 @@ def test_json_that_is_taken_can_be_decoded(api, text):
     ("schema", "text", "complaint"),
     [
         (ORDER, "[]", "expected an object"),
+        (ORDER, "\ufeff{}", "byte order mark"),
         (ORDER, '{"next": ""}', "next: expected an object"),
         (ORDER, '{"extra": 1}', "no field 'extra'"),
         (ORDER, '{"id": 2147483648}', "whole number"),
@@ -98,7 +99,7 @@ def test_json_that_is_taken_can_be_decoded(api, text):
         (STRICT, '{"id": 1, "next": {}}', "required field id"),
         (STRICT, '{"id": 1, "size": 9}', "value of Size"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_json_that_is_refused(api, schema, text, complaint):
     assert complaint in refusal_of(api, schema, text.encode(), "JSON")

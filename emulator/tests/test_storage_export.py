@@ -6,7 +6,8 @@ import pytest
 from pubsim.core.deferred import Deferred
 from pubsim.core.errors import FailedPrecondition, InvalidArgument
 from pubsim.outbound.buckets import storage_exporter
-from tests.outbound_support import Exporting, read_avro, record
+from tests.outbound_support import Exporting, read_avro
+from tests.schema_support import record
 from tests.support import texts
 
 KIND = "cloud_storage_config"

@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 
 from pubsim.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument
-from tests.outbound_support import Exporting, RowsJournal, record
+from tests.outbound_support import Exporting
+from tests.schema_support import Rows, record
 
 TABLE = "shop.sales.orders"
 KIND = "bigquery_config"
@@ -15,7 +16,7 @@ ERROR_ATTRIBUTE = "CloudPubSubDeadLetterSourceDeliveryErrorMessage"
 
 @pytest.fixture
 def api(tmp_path):
-    return Exporting(tmp_path, RowsJournal())
+    return Exporting(tmp_path, Rows())
 
 
 def declare(api, primary_key=(), **columns):

@@ -42,12 +42,13 @@ class Outbound:
         self._sinks: dict[str, tuple[object, Sink]] = {}
         self._attempts: dict[str, deque[Attempt]] = {}
         self._ingestion_holds = 0
+        self._wide_changes = 0
         pubsub = cloud.pubsub
         pubsub.subscriptions.registry.on_changed.append(self._follow_subscription)
         pubsub.topics.registry.on_changed.append(self._follow_topic)
         pubsub.schemas.registry.on_changed.append(lambda name, schema: self._recheck())
         if cloud.iam.enforcing:
-            cloud.iam.on_changed.append(self._recheck)
+            cloud.iam.on_changed.append(self._follow_grants)
         cloud.on_reset.append(self._reset)
         if list(cloud.journal.rows(NOTIFICATIONS_TABLE)):
             _ = self.notifications
@@ -94,8 +95,7 @@ class Outbound:
             yield
         finally:
             self._ingestion_holds -= 1
-            if self._has("_ingestions"):
-                self._ingestions.recheck()
+            self._recheck_ingestions()
 
     def push_attempts(self, name: str) -> "list[Attempt]":
         """The latest first."""
@@ -129,8 +129,17 @@ class Outbound:
     def _recheck(self) -> None:
         for _, sink in list(self._sinks.values()):
             sink.recheck()
+
+    def _recheck_ingestions(self) -> None:
         if self._has("_ingestions"):
             self._ingestions.recheck()
+
+    def _follow_grants(self) -> None:
+        # No sink depends on the policy of a single resource.
+        if self._wide_changes != self._cloud.iam.grants.wide_changes:
+            self._wide_changes = self._cloud.iam.grants.wide_changes
+            self._recheck()
+        self._recheck_ingestions()
 
     def _follow_topic(self, name: str, topic: Topic | None) -> None:
         ingests = topic is not None and topic.config.ingestion_data_source_settings.HasField("cloud_storage")

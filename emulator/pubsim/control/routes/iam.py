@@ -1,7 +1,7 @@
 """The parts of IAM that Pub/Sub's own API has no call for. These calls need no permission."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -33,8 +33,25 @@ class Policy(Body):
     bindings: list[Binding]
 
 
+class SavedPolicy(Policy):
+    """As `gcloud projects get-iam-policy` prints it. Only its bindings count."""
+
+    etag: str | None = None
+    version: int | None = None
+
+
 class Role(Body):
     included_permissions: list[str]
+
+
+class SavedRole(Role):
+    """As `gcloud iam roles describe` prints it. Only its permissions count."""
+
+    name: str | None = None
+    title: str | None = None
+    description: str | None = None
+    etag: str | None = None
+    stage: Literal["ALPHA", "BETA", "GA", "DEPRECATED", "EAP"] | None = None
 
 
 class Group(Body):
@@ -70,7 +87,7 @@ def router(site: Site) -> APIRouter:
 
     async def put_role(name: str, body: Role) -> Role:
         await store(lambda: grants.set_role(name, body.included_permissions))
-        return body
+        return Role(included_permissions=body.included_permissions)
 
     @routes.get("/iam")
     async def show_iam() -> IamState:
@@ -105,19 +122,19 @@ def router(site: Site) -> APIRouter:
         return _policy(grants.policy(f"projects/{project}")["bindings"])
 
     @routes.put("/projects/{project}/iamPolicy")
-    async def set_project_policy(project: str, body: Policy) -> Policy:
+    async def set_project_policy(project: str, body: SavedPolicy) -> Policy:
         """Replaces the roles granted on a project."""
         bindings = [(binding.role, binding.members) for binding in body.bindings]
         await store(lambda: grants.set_policy(f"projects/{project}", bindings))
         return await get_project_policy(project)
 
     @routes.put("/projects/{project}/roles/{role_id}")
-    async def set_project_role(project: str, role_id: str, body: Role) -> Role:
+    async def set_project_role(project: str, role_id: str, body: SavedRole) -> Role:
         """Creates or replaces a custom role, which can be granted within its project."""
         return await put_role(f"projects/{project}/roles/{role_id}", body)
 
     @routes.put("/organizations/{organization}/roles/{role_id}")
-    async def set_organization_role(organization: str, role_id: str, body: Role) -> Role:
+    async def set_organization_role(organization: str, role_id: str, body: SavedRole) -> Role:
         """Creates or replaces a custom role, which can be granted in any project."""
         return await put_role(f"organizations/{organization}/roles/{role_id}", body)
 

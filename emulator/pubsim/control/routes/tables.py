@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from pubsim.api.awaiting import settled
 from pubsim.control.bodies import Body
@@ -30,6 +30,11 @@ class TableField(Body):
 class TableDeclaration(Body):
     fields: list[TableField]
     primary_key: Annotated[list[str], Field(description="Needed by messages that have _CHANGE_TYPE.")] = []  # noqa: RUF012
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_schema_file(cls, body: object) -> object:
+        return {"fields": body} if isinstance(body, list) else body
 
 
 class TableReport(TableDeclaration):
@@ -62,11 +67,10 @@ def router(site: Site) -> APIRouter:
         return report(table)
 
     @routes.put("/{table}", response_model_exclude_none=True)
-    async def declare_table(table: str, body: TableDeclaration | list[TableField]) -> TableReport:
+    async def declare_table(table: str, body: TableDeclaration) -> TableReport:
         """Makes a table, or changes its schema and keeps its rows. A `bq` schema file is a valid body."""
-        declaration = TableDeclaration(fields=body) if isinstance(body, list) else body
-        fields = [field.model_dump(by_alias=True) for field in declaration.fields]
-        await settled(site.outbound.tables.declare(table, fields, declaration.primary_key))
+        fields = [field.model_dump(by_alias=True) for field in body.fields]
+        await settled(site.outbound.tables.declare(table, fields, body.primary_key))
         await settled(site.cloud.journal.commit())
         return report(table)
 

@@ -40,10 +40,17 @@ class CustomRole(TypedDict):
 
 class Grants:
     def __init__(self, runtime: Runtime, journal: Rows, changed: Callable[[], object]) -> None:
+        self.wide_changes = 0
+        """Counts the changes that reach beyond one resource: to a project's policy, a role or a group."""
         self._runtime = runtime
+
+        def changed_widely() -> None:
+            self.wide_changes += 1
+            changed()
+
         self._policies: Table[Policy] = Table(journal, "iam_policies", changed)
-        self._roles: Table[CustomRole] = Table(journal, "iam_roles", changed)
-        self._groups: Table[list[str]] = Table(journal, "iam_groups", changed)
+        self._roles: Table[CustomRole] = Table(journal, "iam_roles", changed_widely)
+        self._groups: Table[list[str]] = Table(journal, "iam_groups", changed_widely)
 
     def policy(self, resource: str) -> Policy:
         """`resource` is a full resource name, or projects/PROJECT."""
@@ -75,6 +82,7 @@ class Grants:
             bindings={role: sorted(members) for role, members in sorted(merged.items()) if members},
             etag=f"{next(self._runtime.serial_numbers):016x}",
         )
+        self.wide_changes += is_project(resource)
         self._policies.put(_policy_key(resource), policy)
         return policy
 
@@ -132,6 +140,7 @@ class Grants:
     def reset(self, project: str | None) -> None:
         prefix = "" if project is None else f"projects/{project_number(project)}/"
         self._roles.remove(*(key for key in self._roles.items if key.startswith(prefix)))
+        self.wide_changes += 1
         if project is None:
             self._policies.remove(*self._policies.items)
             self._groups.remove(*self._groups.items)

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 from pubsim.core import wire
 from pubsim.pubsub import messages
+from pubsim.pubsub.schemas.avro import without_logical_types
 
 # Room for the topic's name, beside the largest message in a request.
 _MAX_RECORD_BYTES = messages.MAX_REQUEST_BYTES - 1000
@@ -73,10 +74,12 @@ def _avro_data(file: BinaryIO) -> Iterator[bytes]:
     """Each record's own bytes: decoding and encoding again could change a union's branch."""
     import fastavro
 
-    block: Any
-    for block in fastavro.block_reader(file):
+    blocks: Any = fastavro.block_reader(file)
+    schema = without_logical_types(fastavro.parse_schema(blocks.writer_schema, _ignore_default_error=True))
+    for block in blocks:
         encoded, start = block.bytes_.getvalue(), 0
-        for _ in block:
+        for _ in range(block.num_records):
+            fastavro.schemaless_reader(block.bytes_, schema, None)
             yield encoded[start : (start := block.bytes_.tell())]
 
 

@@ -12,6 +12,7 @@ from pubsim.core.errors import excerpt
 from pubsim.outbound.exporter import Mismatch
 from pubsim.outbound.tables import temporal
 from pubsim.outbound.tables.columns import DIGITS, Column
+from pubsim.pubsub.schemas.definition import json_problem
 
 _INT64 = range(-(2**63), 2**63)
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,19}")
@@ -24,7 +25,7 @@ def parse_json(data: bytes | str) -> Any:
     try:
         return _DECODER.decode(data.decode() if isinstance(data, bytes) else data)
     except (ValueError, ArithmeticError, RecursionError) as error:
-        raise Mismatch(f"the data is not valid JSON ({error})") from None
+        raise Mismatch(f"the data is not valid JSON ({json_problem(data, error)})") from None
 
 
 def fitted(record: Column, value: Any, drop_unknown: bool, path: str = "") -> dict[str, Any]:

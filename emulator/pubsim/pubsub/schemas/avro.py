@@ -45,7 +45,7 @@ class AvroDefinition:
 
     @cached_property
     def _parsed_for_writing(self) -> Any:
-        return _for_fastavro(_simplified(self.parsed, (), ()))
+        return without_logical_types(self.parsed)
 
     def check_binary(self, data: bytes) -> None:
         allowance = Allowance(len(data))
@@ -89,6 +89,11 @@ class AvroDefinition:
 
     def _from_json(self, data: bytes) -> object:
         return self._root.from_json(read_json(data), self._root.height)
+
+
+def without_logical_types(parsed: Any) -> Any:
+    """With them, fastavro refuses a value that Python cannot hold, such as a date in the year 10000."""
+    return _for_fastavro(_simplified(parsed, (), ()))
 
 
 def _for_fastavro(schema: object) -> Any:

@@ -1,5 +1,6 @@
 """What the service needs of a schema's definition, in either language."""
 
+import codecs
 import json
 from collections import Counter
 from typing import Any, Protocol, Self
@@ -78,10 +79,16 @@ _DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
 _STRICT_DECODER = json.JSONDecoder(parse_constant=_refuse_constant, object_pairs_hook=_with_unique_keys)
 
 
+def json_problem(data: bytes | str, error: Exception) -> str:
+    """The parser's own words would point at something that no editor shows."""
+    has_mark = data[:3] == codecs.BOM_UTF8 if isinstance(data, bytes) else data[:1] == "\ufeff"
+    return "it starts with a byte order mark" if has_mark else str(error)
+
+
 def read_json(data: bytes, *, unique_keys: bool = False) -> Any:
     try:
         return (_STRICT_DECODER if unique_keys else _DECODER).decode(data.decode())
     except ValueError as error:
-        raise Mismatch(f"it is not valid JSON: {error}") from None
+        raise Mismatch(f"it is not valid JSON: {json_problem(data, error)}") from None
     except RecursionError:
         raise too_deep() from None

@@ -1,5 +1,6 @@
 """Production's checks on transforms, short of running their code."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -11,6 +12,7 @@ from pubsim.pubsub.transforms import compression
 MAX_ENABLED = 5
 MAX_LISTED = 100
 MAX_CODE_BYTES = 20 * 1024
+MAX_PARAMETER_DEPTH = 20
 
 _ENDPOINT = re.compile(r"projects/[^/]+/locations/[^/]+/(?:endpoints|publishers/[^/]+/models)/[^/]+")
 
@@ -68,3 +70,15 @@ def _check_inference(config: wire.Proto) -> None:
         )
     if config.service_account_email:
         checked_email(config.service_account_email)
+    for value in config.unstructured_inference.parameters.fields.values():
+        _check_parameter(value, 1)
+
+
+def _check_parameter(value: wire.Proto, depth: int) -> None:
+    """JSON has no NaN or infinity, and protobuf parses only so deep, so neither could be read back."""
+    if depth > MAX_PARAMETER_DEPTH:
+        raise InvalidArgument(f"AI inference parameters are nested more than {MAX_PARAMETER_DEPTH} deep.")
+    if not math.isfinite(value.number_value):
+        raise InvalidArgument("A number in AI inference parameters must be finite.")
+    for inner in (*value.struct_value.fields.values(), *value.list_value.values):
+        _check_parameter(inner, depth + 1)
