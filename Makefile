@@ -38,7 +38,7 @@ test-console: $(VENV)/.dev
 
 compat: $(VENV)/.dev
 	compat_tests/install-tools
-	$(BIN)/pytest -n 2 compat_tests/clients compat_tests/tools $(ARGS)
+	$(BIN)/pytest -n 2 --timeout 300 compat_tests/clients compat_tests/tools $(ARGS)
 
 simulate: $(VENV)/.dev
 	cd emulator && ../$(BIN)/python -m tests.simulation $(ARGS)

@@ -12,6 +12,8 @@ from benchmarks.servers import PUBSIM, running
 
 # Runs of one server differ by up to 30% on a small machine.
 SAME_SPEED, SAME_MEMORY = at_least(0.7), at_most(1.1)
+# The allocators of grpcio's threads take a few MiB in the first rounds, and no more after them.
+WARM_UP_ROUNDS = 2000
 
 
 async def _cycles(client: Client, subscription: str, requests: list[bytes]) -> float:
@@ -67,7 +69,7 @@ async def _churn(name: str, one_round: Callable[[Client, str], Awaitable[None]])
         topic = await client.topic()
         subscription = await client.subscription(topic)
         speed = partial(_cycles, client, subscription, [publish_request(topic, 10, 64)])
-        await in_parallel((one_round(client, subscription) for _ in range(100)), 8)
+        await in_parallel((one_round(client, subscription) for _ in range(WARM_UP_ROUNDS)), 8)
         speed_before, memory_before = await speed(), server.memory_mib()
         await in_parallel((one_round(client, subscription) for _ in range(10_000)), 8)
         report.ratio_row(

@@ -37,7 +37,7 @@ class MessageHistory(Body):
 
 
 def history_of(pubsub: PubSub, message_id: int, max_data_bytes: int | None) -> MessageHistory:
-    events = pubsub.history.of_messages([message_id])[message_id]
+    events = pubsub.history.of_message(message_id)
     topic_name = next((event.resource for event in events if event.kind is EventKind.PUBLISHED), None)
     standings, message = _departures(events), None
     if stored := _find(pubsub, message_id):

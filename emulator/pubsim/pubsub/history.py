@@ -42,16 +42,15 @@ class History:
     ) -> None:
         self._events.append((first_offset, mask, log_id, self._clock.now_ns(), kind, resource, reason))
 
-    def of_messages(self, message_ids: list[int]) -> dict[int, list[Event]]:
-        """Oldest first. One pass serves all the IDs, so ask for many at once."""
-        found: dict[int, list[Event]] = {message_id: [] for message_id in message_ids}
-        low, high = min(found, default=0) - MAX_MESSAGES, max(found, default=0)
-        for first_offset, mask, log_id, *event in [row for row in self._events if low < row[0] <= high]:
-            if log_id not in self._dropped_logs:
-                for index in range(mask.bit_length()):
-                    if first_offset + index in found and mask >> index & 1:
-                        found[first_offset + index].append(Event._make(event))
-        return found
+    def of_message(self, message_id: int) -> list[Event]:
+        """Oldest first."""
+        low = message_id - MAX_MESSAGES
+        nearby = [row for row in self._events if low < row[0] <= message_id]
+        return [
+            Event._make(event)
+            for first_offset, mask, log_id, *event in nearby
+            if mask >> (message_id - first_offset) & 1 and log_id not in self._dropped_logs
+        ]
 
     def forget(self, log_id: int) -> None:
         self._dropped_logs.add(log_id)

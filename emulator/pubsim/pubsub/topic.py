@@ -59,7 +59,7 @@ class Topic:
         """Takes messages that passed `Publication.check`, and gives their IDs."""
         if self._pipeline is None:
             return self._store(records, key)
-        outcomes = self._pipeline.apply(records, stop_at_failure=True)
+        outcomes = self._pipeline.apply(records)
         return then(outcomes, lambda outcomes: self._store_transformed(outcomes, key))
 
     def delete(self) -> None:

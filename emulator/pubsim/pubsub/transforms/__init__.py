@@ -25,7 +25,7 @@ class Pipeline:
         self._run = run
         self._steps = steps
 
-    def apply(self, records: Sequence[bytes], stop_at_failure: bool = True) -> Eventually[list[Outcome]]:
+    def apply(self, records: Sequence[bytes]) -> Eventually[list[Outcome]]:
         """One outcome per record, unless one fails. Calls on one pipeline finish in order."""
         return self._run(self, lambda engine: run_whole(engine, self._steps, records))
 
