@@ -6,6 +6,8 @@ import socket
 Address = str | tuple[str, int]
 """A Unix socket's name, or a host and port."""
 
+_SEND_BUFFER_BYTES = 2 << 20
+
 
 class _End(asyncio.Protocol):
     """Writes what it reads to the other end, and stops that end reading while its own writes back up."""
@@ -38,6 +40,8 @@ async def relay(client: asyncio.Transport, first_bytes: bytes, address: Address)
     # uvloop's own way to connect refuses the name of an abstract Unix socket.
     link = socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET)
     link.setblocking(False)
+    # A large publish then goes in one write, and is not copied into the transport's own buffer.
+    link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
     await loop.sock_connect(link, address)
     server, _ = await loop.create_connection(lambda: _End(client), sock=link)
     if client.is_closing():
