@@ -85,7 +85,7 @@ def router(site: Site) -> APIRouter:
         outbound.buckets.delete(bucket)
         for config in outbound.notifications.configs(bucket):
             outbound.notifications.delete(config)
-        await settled(site.cloud.journal.commit())
+        await settled(site.cloud.journal.commit_patiently())
         return {}
 
     @routes.get(_STORAGE + "/b/{bucket}")
@@ -105,7 +105,7 @@ def router(site: Site) -> APIRouter:
         """From now on, changes to the bucket's files are published to the topic."""
         given = NotificationConfig(bucket, **body.model_dump(exclude_none=True))
         config = await settled(outbound.notifications.create(given))
-        await settled(site.cloud.journal.commit())
+        await settled(site.cloud.journal.commit_patiently())
         return _notification(config)
 
     @routes.get(_CONFIGS)
@@ -124,7 +124,7 @@ def router(site: Site) -> APIRouter:
     async def delete_notification(bucket: str, notification: str) -> Response:
         """Ends a notification config's events."""
         outbound.notifications.delete(outbound.notifications.get(bucket, notification))
-        await settled(site.cloud.journal.commit())
+        await settled(site.cloud.journal.commit_patiently())
         return Response(status_code=204)
 
     return routes

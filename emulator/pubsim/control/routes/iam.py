@@ -77,7 +77,7 @@ def router(site: Site) -> APIRouter:
     async def store(change: Callable[[], object]) -> None:
         cloud.journal.check_writable()
         change()
-        await settled(cloud.journal.commit())
+        await settled(cloud.journal.commit_patiently())
 
     async def change_binding(change: Callable[[str, str, list[str]], object], body: Grant) -> Policy:
         if not is_project(body.resource):

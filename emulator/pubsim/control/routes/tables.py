@@ -71,14 +71,14 @@ def router(site: Site) -> APIRouter:
         """Makes a table, or changes its schema and keeps its rows. A `bq` schema file is a valid body."""
         fields = [field.model_dump(by_alias=True) for field in body.fields]
         await settled(site.outbound.tables.declare(table, fields, body.primary_key))
-        await settled(site.cloud.journal.commit())
+        await settled(site.cloud.journal.commit_patiently())
         return report(table)
 
     @routes.delete("/{table}")
     async def drop_table(table: str) -> dict[str, str]:
         """Drops a table with its rows."""
         await settled(site.outbound.tables.drop(table))
-        await settled(site.cloud.journal.commit())
+        await settled(site.cloud.journal.commit_patiently())
         return {}
 
     return routes
