@@ -38,7 +38,11 @@ def at(seconds):
 
 
 def send(publisher, *items, sequence=0):
-    messages = [as_message(item) for item in items]
+    messages = [dict(as_message(item)) for item in items]
+    # protobuf 5 takes no dict as a map's value.
+    for message in messages:
+        attributes = message.get("attributes", {})
+        message["attributes"] = {key: wire.lite.AttributeValues(**value) for key, value in attributes.items()}
     publisher.request(message_publish_request={"messages": messages, "first_sequence_number": sequence})
 
 
