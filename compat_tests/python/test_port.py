@@ -5,7 +5,6 @@ import json
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
-from random import Random
 from types import SimpleNamespace
 
 import grpc
@@ -14,10 +13,16 @@ from cryptography import x509
 
 from compat_tests.python.raw import altered_server, connect, read_response, send
 from compat_tests.python.support import eventually
+from tests.fuzz import port as port_fuzzer
 
 LITE_HOST = "us-central1-pubsublite.googleapis.com"
 CHECK = "/grpc.health.v1.Health/Check"
 SERVING = b"\x08\x01"
+IMPATIENT = """
+from pubsim.api import grpc_server, http_protocol, port
+port.OPENING_SECONDS = http_protocol.REQUEST_SECONDS = http_protocol.IDLE_SECONDS = 1
+grpc_server._OPTIONS["grpc.server_handshake_timeout_ms"] //= 30
+"""
 
 
 @pytest.fixture
@@ -27,7 +32,7 @@ def ca(server):
 
 def read_until_closed(connection):
     """Raises TimeoutError if the server keeps it open."""
-    with contextlib.suppress(ConnectionError):
+    with contextlib.suppress(ConnectionError, ssl.SSLError):
         while connection.recv(65536):
             pass
 
@@ -97,17 +102,9 @@ def test_servers_share_one_constrained_ca(own_server, tmp_path, monkeypatch):
     assert [name.value for name in permitted] == ["googleapis.com", "localhost"]
 
 
-def test_any_first_bytes_end_in_an_answer_or_a_close(server):
-    random = Random(1)
-    starts = [b"", b"\x16\x03\x01", b"C", b"CONNECT ", b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"GET /", b"GET "]
-    for _ in range(150):
-        with connect(server) as connection, contextlib.suppress(ConnectionError):
-            noise = random.randbytes(random.randrange(40))
-            connection.sendall(random.choice(starts) + noise + random.choice([b"", b" HTTP/1.1\r\n\r\n"]))
-            connection.shutdown(socket.SHUT_WR)
-            read_until_closed(connection)
-    assert send(server, "GET", "/").status == 200
-    assert "Traceback" not in server.logs()
+def test_any_first_bytes_end_in_an_answer_or_a_close(own_server):
+    outcomes = port_fuzzer.run(own_server(), seed=0)
+    assert outcomes["opening", True] and outcomes["opening", False]
 
 
 def test_endless_headers_are_refused(server):
@@ -116,16 +113,41 @@ def test_endless_headers_are_refused(server):
         assert read_response(connection).status == 400
 
 
-def test_stalled_connections_are_dropped():
-    with altered_server(
-        "from pubsim.api import http_protocol, port\n"
-        "port.OPENING_SECONDS = http_protocol.REQUEST_SECONDS = 0.5"
-    ) as server:
-        body = b"PUT /v1/projects/p/topics/abc HTTP/1.1\r\nContent-Length: 9\r\n\r\n{"
-        beginnings = [b"", b"PRI", b"CONNECT a", b"\x16\x03", b"GET / HTTP/1.1\r\n", body]
-        connections = [connect(server) for _ in beginnings]
-        for connection, beginning in zip(connections, beginnings, strict=True):
-            connection.sendall(beginning)
+def test_stalled_connections_are_dropped(ca):
+    tunnel, preface = (
+        f"CONNECT {LITE_HOST}:443 HTTP/1.1\r\n\r\n".encode(),
+        b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
+    )
+    body = b"PUT /v1/projects/p/topics/abc HTTP/1.1\r\nContent-Length: 9\r\n\r\n{"
+    beginnings = [b"", b"PRI", preface, b"GET / HTTP/1.1\r\n", b"GET / HTTP/1.1\r\n\r\n", body]
+    context = ssl.create_default_context(cadata=ca)
+    with altered_server(IMPATIENT) as server, contextlib.ExitStack() as stack:
+        connections = []
+        for beginning in [*beginnings, b"CONNECT a", tunnel, b"\x16\x03", tunnel + b"\x16\x03"]:
+            connections.append(stack.enter_context(connect(server)))
+            connections[-1].sendall(beginning)
+        for beginning in beginnings:
+            # On a busy machine the server may give up sooner than we can say anything.
+            with contextlib.suppress(OSError):
+                encrypted = context.wrap_socket(connect(server), server_hostname="localhost")
+                connections.append(stack.enter_context(encrypted))
+                encrypted.sendall(beginning)
         for connection in connections:
-            with connection:
-                read_until_closed(connection)
+            read_until_closed(connection)
+
+
+def test_trickling_and_not_reading_keep_no_connection_open():
+    def is_dropped(connection, more):
+        try:
+            connection.sendall(more)
+        except ConnectionError:
+            return True
+
+    with altered_server(IMPATIENT) as server:
+        with connect(server) as trickling:
+            trickling.sendall(b"GET / HTTP/1.1\r\nX: ")
+            eventually(lambda: is_dropped(trickling, b"x"))
+        with connect(server) as deaf:
+            deaf.sendall(b"GET /_pubsim/v1/openapi.json HTTP/1.1\r\n\r\n" * 500)
+            assert deaf.recv(12) == b"HTTP/1.1 200"
+            eventually(lambda: is_dropped(deaf, b"GET / HTTP/1.1\r\n\r\n"))

@@ -19,8 +19,11 @@ from pubsim.core.errors import InvalidArgument
 REQUEST_SECONDS = 60.0
 """From a request's first byte to its last."""
 
-_IDLE_SECONDS = 620
-"""Longer than clients keep a spare connection, so that we never close one as it is reused."""
+IDLE_SECONDS = 620
+"""Between requests, or with a response unread.
+
+Longer than clients keep a spare connection, so that we never close one as it is reused.
+"""
 
 _MAX_HEAD_BYTES = 64 << 10
 _MAX_PIPELINED_REQUESTS = 1000
@@ -36,7 +39,7 @@ def protocol_factory(app: App) -> Callable[[], asyncio.Protocol]:
         log_config=None,
         access_log=False,
         proxy_headers=False,
-        timeout_keep_alive=_IDLE_SECONDS,
+        timeout_keep_alive=IDLE_SECONDS,
     )
     config.load()
     state = ServerState()
@@ -47,6 +50,7 @@ class _Protocol(HttpToolsProtocol):
     _bytes_without_body = 0
     _reading_request = False
     _request_timer: asyncio.TimerHandle | None = None
+    _reader_timer: asyncio.TimerHandle | None = None
     _head_without_upgrade = b""
 
     def data_received(self, data: bytes) -> None:
@@ -66,8 +70,18 @@ class _Protocol(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_request_timer()
+        self._stop_reader_timer()
         self._unset_keepalive_if_required()
         super().connection_lost(exc)
+
+    def pause_writing(self) -> None:
+        # uvicorn's own time-out closes politely, which waits for ever on a client that does not read.
+        self._reader_timer = self.loop.call_later(IDLE_SECONDS, self.transport.abort)
+        super().pause_writing()
+
+    def resume_writing(self) -> None:
+        self._stop_reader_timer()
+        super().resume_writing()
 
     def on_message_begin(self) -> None:
         self._reading_request = True
@@ -113,6 +127,10 @@ class _Protocol(HttpToolsProtocol):
         if self._request_timer is not None:
             self._request_timer.cancel()
             self._request_timer = None
+
+    def _stop_reader_timer(self) -> None:
+        if self._reader_timer is not None:
+            self._reader_timer.cancel()
 
     def _refuse(self, reason: str) -> None:
         self.transport.write(error_response(InvalidArgument(reason)).to_bytes())

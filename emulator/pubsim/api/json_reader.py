@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from google.protobuf import json_format
 from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import DecodeError
 
 from pubsim.api.json_writer import has_own_json_form, is_map
 from pubsim.core import wire
@@ -21,6 +22,7 @@ from pubsim.core.errors import InvalidArgument, excerpt
 MAX_VALUES = 250_000
 
 INVALID_JSON = "Invalid JSON payload received."
+_TOO_DEEP = f"{INVALID_JSON} Message too deep. Max recursion depth reached."
 
 _Reader = Callable[[Any], Any]
 
@@ -67,7 +69,7 @@ def load_json(text: bytes) -> Any:
     try:
         return json.loads(text) if text and not text.isspace() else {}
     except RecursionError:
-        raise InvalidArgument(f"{INVALID_JSON} Message too deep. Max recursion depth reached.") from None
+        raise InvalidArgument(_TOO_DEEP) from None
     except ValueError as error:
         raise InvalidArgument(f"{INVALID_JSON} {error}.") from None
 
@@ -81,6 +83,9 @@ def message_from_json(type_name: str, value: object) -> wire.Proto:
         return message_class(**_message_reader(message_class.DESCRIPTOR)(value))
     except _Refusal as refusal:
         raise InvalidArgument(refusal.describe(excerpt(refusal.path.lstrip(".")))) from None
+    except DecodeError:
+        # protobuf copies a Struct by parsing it, and has a limit on depth there.
+        raise InvalidArgument(_TOO_DEEP) from None
 
 
 @cache

@@ -108,7 +108,7 @@ class Port:
             async with asyncio.timeout_at(deadline):
                 await self._loop.connect_accepted_socket(lambda: opening, client, ssl=tls)
         except OSError as error:
-            if tls is not None:
+            if tls is not None and not isinstance(error, TimeoutError):
                 self._explain_tls(error)
             return
         try:

@@ -1,0 +1,135 @@
+"""A whole server with no sockets, on a journal, holding a resource of every kind."""
+
+import asyncio
+import logging
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import unquote
+
+from pubsim.api.origins import Guard
+from pubsim.api.rest import RestApi
+from pubsim.api.waiting import WaitingCalls
+from pubsim.control.alerts import Alerts
+from pubsim.control.seed.seeder import Seeder
+from pubsim.control.site import Site
+from pubsim.core.errors import Code
+from pubsim.outbound import Outbound
+from pubsim.server.web import Web
+from tests.manual_disk import ManualDisk
+from tests.seed_support import plan
+from tests.support import Api
+
+EVERYTHING = Path(__file__).parents[1].joinpath("every_resource.yaml").read_text()
+_MORE = """
+projects:
+  shop:
+    topics:
+      files: {messages: [one, two, three]}
+    subscriptions:
+      plain: {topic: files, retainAckedMessages: true}
+      once: {topic: files, enableExactlyOnceDelivery: true}
+    snapshots:
+      before: {subscription: plain}
+"""
+_PATIENT_TURNS = 50
+_HUNG_TURNS = 100_000
+
+
+class Failures(logging.Handler):
+    """pubsim and asyncio log what they did not foresee as an error."""
+
+    def __init__(self):
+        super().__init__(logging.ERROR)
+        self._records = []
+
+    def emit(self, record):
+        self._records.append(record)
+
+    def check(self):
+        while self._records:
+            record = self._records.pop()
+            raise record.exc_info[1] if record.exc_info else AssertionError(record.getMessage())
+
+
+def _nowhere(*_):
+    """A push endpoint that never answers, and a folder watch that sees nothing."""
+    return SimpleNamespace(**dict.fromkeys(("send", "cancel", "close", "stop"), lambda *_: None))
+
+
+class World(Api):
+    def __init__(self, folder, disk=None, **options):
+        self.folder, self.disk, self.outcomes = folder, disk or ManualDisk(), Counter()
+        super().__init__(self.disk.open_journal(), buckets_dir=folder / "buckets", **options)
+        outbound = Outbound(self.cloud, open_endpoint=_nowhere, start_watch=_nowhere)
+        self.site = Site(self.cloud, self.dispatcher, outbound, Alerts(self.cloud), lambda: None)
+        rest = RestApi(self.dispatcher, WaitingCalls())
+        self._web = Web(Guard((), (), loopback_only=True), rest, self._control_app)
+
+    async def fill(self):
+        await self.finish(Seeder.of(self.site).start_with(plan(EVERYTHING)))
+        await self.seed(_MORE)
+
+    async def seed(self, seed, **options):
+        await self.finish(Seeder.of(self.site).apply(plan(seed, **options)))
+
+    def restarted(self):
+        self.disk.settle()
+        return World(self.folder, self.disk, real_time_ns=self.real_time_ns)
+
+    def note(self, what, code):
+        """Counts an outcome, so that a run can show that it got past the first checks."""
+        assert code not in (Code.INTERNAL, Code.UNKNOWN, 500) or self.faults.active, f"{what} gave {code!r}"
+        self.outcomes[what, code in (Code.OK, 200, 204)] += 1
+
+    async def finish(self, work, on_slow=lambda: None):
+        task = asyncio.ensure_future(work)
+        for turn in range(_HUNG_TURNS):
+            await asyncio.sleep(0)
+            if task.done():
+                return task.result()
+            self.disk.settle()
+            self.wait(0.01)
+            if turn == _PATIENT_TURNS:
+                on_slow()
+        task.cancel()
+        raise AssertionError("It never finished.")
+
+    async def http(self, verb, target, body=b"", headers=()):
+        """The status, or None if it was still waiting for something when its caller left."""
+        path, _, query = target.partition(b"?")
+        scope = {
+            "type": "http",
+            "method": verb,
+            "path": unquote(path.decode("latin-1")),
+            "raw_path": path,
+            "query_string": query,
+            "headers": [(b"host", b"localhost"), *headers],
+        }
+        events, sent = asyncio.Queue(), []
+        events.put_nowait({"type": "http.request", "body": body, "more_body": False})
+
+        async def send(event):
+            sent.append(event)
+
+        def leave():
+            events.put_nowait({"type": "http.disconnect"})
+            # The control API's waits run in real time.
+            if b":wait" in path:
+                call.cancel()
+
+        call = asyncio.create_task(self._web(scope, events.get, send))
+        await self.finish(asyncio.wait([call]), leave)
+        if not call.cancelled():
+            call.result()
+        return sent[0]["status"] if sent else None
+
+    async def _control_app(self):
+        return self.control_app
+
+    @cached_property
+    def control_app(self):
+        from pubsim.control.app import create_app
+
+        return create_app(self.site)
