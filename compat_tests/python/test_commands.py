@@ -48,7 +48,8 @@ def test_help_version_and_completion(cli):
         listed
     )
     assert cli("--version").out.strip() == version("pubsim")
-    assert "ordering-key" in cli("completion", "bash").out
+    script = cli("completion", "bash").out
+    assert "--ordering-key" in script and "--data-dir" in script
 
 
 @pytest.mark.parametrize(
@@ -188,6 +189,42 @@ def test_control_characters_never_reach_the_terminal(shop, cli, flags):
     ):
         assert "[2J" in printed
         assert printed.replace("\n", "").isprintable()
+
+
+def test_a_message_is_shown_in_any_encoding(shop):
+    shop.publish("orders", "Zoë 👟")
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert b"Zo\xeb \\U0001f45f" in subprocess.check_output([*PUBSIM, "peek", "packing"], env=environment)
+
+
+def test_a_project_may_be_named_whole(shop, cli):
+    assert cli("ls", "projects/shop").rows[1][:2] == ["shop/orders", "shop/packing"]
+    cli("reset", "--project", "projects/shop")
+    assert len(cli("ls").rows) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("projects/shop/topics/orders", "not the name of a subscription"),
+        ("\udcff", "no subscription called"),
+        ("projects/shop/subscriptions/\udcff", "Invalid resource name"),
+    ],
+    ids=ascii,
+)
+def test_a_wrong_name_is_explained(shop, cli, name, cause):
+    assert cause in cli("peek", name, code=1).err
+
+
+def test_a_schema_is_exported_in_lines_and_its_refusal_says_why(pubsim, cli):
+    schema = {
+        "type": "AVRO",
+        "definition": '{"type": "record", "name": "Order",\n"fields": [{"name": "id", "type": "int"}]}',
+    }
+    topic = {"schemaSettings": {"schema": "order", "encoding": "JSON"}}
+    pubsim.seed({"projects": {"shop": {"schemas": {"order": schema}, "topics": {"orders": topic}}}})
+    assert "definition: |-\n" in cli("export").out
+    assert "the field id" in cli("publish", "orders", "{}", code=1).err
 
 
 def test_clock_and_reset(shop, cli):

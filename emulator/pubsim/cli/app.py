@@ -1,16 +1,20 @@
 """Every command but `serve`, which starts without this module's imports."""
 
 import importlib
+import io
 import os
 import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Literal
+from dataclasses import make_dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, Parameter
 
 from pubsim.cli import commands
+from pubsim.cli.serve import FLAGS
 from pubsim.testing.control_client import EmulatorError
 from pubsim.testing.text import printable
 
@@ -26,6 +30,20 @@ def _version() -> str:
     return version("pubsim")
 
 
+def _serve_in_outline() -> type:
+    """For help and completion. The command itself never gets here."""
+    kinds = {None: bool, "FILE": Path, "DIR": Path}
+    fields: list[Any] = [
+        (
+            flag.name.replace("-", "_"),
+            Annotated[kinds.get(flag.metavar, str), Parameter(negative="", help=flag.help)],
+            None,
+        )
+        for flag in FLAGS
+    ]
+    return make_dataclass("Serve", fields, kw_only=True)
+
+
 def build() -> App:
     app = App(
         name="pubsim",
@@ -35,12 +53,9 @@ def build() -> App:
         version=_version,
     )
 
-    @app.command
-    def serve() -> None:
-        """Run the server. `pubsim serve --help` lists its flags."""
-        from pubsim.cli.serve import serve
-
-        serve([])
+    app.command(
+        _serve_in_outline(), name="serve", help="Run the server. `pubsim serve --help` lists its flags."
+    )
 
     @app.command
     def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
@@ -54,6 +69,9 @@ def build() -> App:
 
 def run(argv: Sequence[str]) -> int:
     """Gives the exit code. A command returns None or a code, and raises EmulatorError to fail."""
+    # A pipe on Windows, like a terminal in an old locale, cannot take every character of a message.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         command, arguments, _ = build().parse_args(list(argv), exit_on_error=False, print_error=False)
         code = command(*arguments.args, **arguments.kwargs)

@@ -87,7 +87,7 @@ class _Flag(NamedTuple):
         return "PUBSIM_" + self.name.upper().replace("-", "_")
 
 
-_FLAGS = (
+FLAGS = (
     _Flag("host", "HOST", _host, "Address to listen on (default: 127.0.0.1 and ::1)."),
     _Flag("port", "PORT", _port, f"Port for every protocol (default: {DEFAULT_PORT}; 0 picks a free one)."),
     _Flag("host-port", "HOST:PORT", _host_port, "Both of the above."),
@@ -118,7 +118,7 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     # All flags go to one list, in order, since --host-port and --port override one another.
-    for flag in _FLAGS:
+    for flag in FLAGS:
         how: dict[str, Any] = {"action": "append_const", "const": (flag, "true")}
         if flag.metavar is not None:
             how = {"action": "append", "metavar": flag.metavar, "type": lambda text, flag=flag: (flag, text)}
@@ -143,7 +143,7 @@ def parse_options(arguments: Sequence[str], environment: Mapping[str, str]) -> O
         else:
             values[flag.name] = value
 
-    for flag in _FLAGS:
+    for flag in FLAGS:
         text = environment.get(flag.variable, "").strip()
         # Kubernetes sets PUBSIM_PORT=tcp://... for a service named pubsim.
         if text and not text.startswith("tcp://") and flag not in dict(given):

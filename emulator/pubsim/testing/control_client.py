@@ -34,8 +34,10 @@ class CallFailed(EmulatorError):
 
 def path_of(name: str, suffix: str = "", *, prefix: str = CONTROL, **query: object) -> str:
     """The path for a resource name, with the query's values that are not None."""
-    given = urlencode({key: value for key, value in query.items() if value is not None}, doseq=True)
-    return f"{prefix}/{quote(name)}{suffix}" + (f"?{given}" if given else "")
+    # An argument that is not UTF-8 is the server's to refuse.
+    values = {key: value for key, value in query.items() if value is not None}
+    given = urlencode(values, doseq=True, errors="backslashreplace")
+    return f"{prefix}/{quote(name, errors='backslashreplace')}{suffix}" + (f"?{given}" if given else "")
 
 
 class ControlClient:
@@ -108,7 +110,11 @@ class ControlClient:
     def _refusal(self, response: http.client.HTTPResponse, path: str) -> EmulatorError:
         try:
             error = json.loads(response.read())["error"]
-            return CallFailed(error["message"], response.status, error["status"], error.get("details", []))
+            details = error.get("details", [])
+            # Why a message fails its schema is told only there.
+            reasons = [each.get("metadata", {}).get("message", "") for each in details]
+            message = " ".join([error["message"], *(why for why in reasons if why not in error["message"])])
+            return CallFailed(message, response.status, error["status"], details)
         except (ValueError, LookupError, TypeError):
             return NoServer(
                 f"The server at {self.host_port} answered {path} with {response.status} {response.reason}. "

@@ -12,7 +12,7 @@ from pubsim.testing.clock import Clock
 from pubsim.testing.control_client import CONTROL, ControlClient, EmulatorError, path_of
 from pubsim.testing.environment import client_environment, lite_clients_ready
 from pubsim.testing.faults import Fault, FaultFields, FaultKind
-from pubsim.testing.names import Collection, check_not_lite, find_name, full_name
+from pubsim.testing.names import Collection, check_not_lite, find_name, full_name, project_id
 from pubsim.testing.publishing import publish_all
 from pubsim.testing.records import Backlog, HeldMessage, History, PulledMessage, State
 from pubsim.testing.server_process import ServerProcess
@@ -101,7 +101,7 @@ class Emulator:
 
     def reset(self, project: str | None = None) -> None:
         """Goes back to the seed file, with no faults and a real clock; or resets one project only."""
-        self.request("POST", f"{CONTROL}/reset", {"project": project})
+        self.request("POST", f"{CONTROL}/reset", {"project": project_id(project)})
 
     def seed(self, seed: Mapping[str, Any] | str | os.PathLike[str]) -> None:
         """Applies what a seed file holds, or the YAML or JSON file at a path. It lasts until a reset."""

@@ -14,9 +14,15 @@ def full_name(name: str, collection: Collection, project: str) -> str:
     return f"projects/{given_project or project}/{collection}/{resource_id}"
 
 
+def project_id(project: str | None) -> str | None:
+    return project and project.removeprefix("projects/")
+
+
 def find_name(client: ControlClient, name: str, collection: Collection, preferred: str | None = None) -> str:
     """A bare ID means the one resource that has it, or else the one in the preferred project."""
     if name.startswith("projects/") and name.count("/") > 1:
+        if name.split("/")[-2] != collection:
+            raise EmulatorError(f"{name!r} is not the name of a {collection[:-1]}.")
         return name
     project, _, resource_id = name.rpartition("/")
     listing = client.request("GET", path_of("resources", project=project or None, id=resource_id))

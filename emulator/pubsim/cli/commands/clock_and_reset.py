@@ -5,6 +5,7 @@ from cyclopts import App
 from pubsim.cli.durations import Seconds
 from pubsim.cli.output import AsJson, print_json
 from pubsim.testing.control_client import CONTROL, ControlClient
+from pubsim.testing.names import project_id
 
 
 def show(*, as_json: AsJson = False) -> None:
@@ -41,7 +42,7 @@ def reset(*, project: str | None = None) -> None:
     project
         Reset only this project's resources.
     """
-    ControlClient().request("POST", f"{CONTROL}/reset", {"project": project})
+    ControlClient().request("POST", f"{CONTROL}/reset", {"project": project_id(project)})
 
 
 def _call(verb: str, action: str, as_json: bool, body: object = None) -> None:

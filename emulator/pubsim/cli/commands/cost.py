@@ -9,6 +9,7 @@ from cyclopts import App, Parameter
 
 from pubsim.cli.output import AsJson, print_json, print_table
 from pubsim.testing.control_client import CONTROL, ControlClient, EmulatorError
+from pubsim.testing.names import project_id
 
 _WIDTH = 100
 
@@ -38,7 +39,7 @@ def cost(
     if show_prices:
         print(client.request("GET", f"{CONTROL}/cost/prices"), end="")
         return
-    question = {"project": project, "periodSeconds": period, "prices": prices and _read(prices)}
+    question = {"project": project_id(project), "periodSeconds": period, "prices": prices and _read(prices)}
     estimate = client.request("POST", f"{CONTROL}/cost:estimate", question)
     if as_json:
         print_json(estimate)

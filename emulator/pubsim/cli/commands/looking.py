@@ -11,7 +11,7 @@ from cyclopts import App, Parameter, validators
 
 from pubsim.cli.output import AsJson, print_json, print_table
 from pubsim.testing.control_client import ControlClient, EmulatorError, path_of
-from pubsim.testing.names import check_not_lite, find_name, short_name
+from pubsim.testing.names import check_not_lite, find_name, project_id, short_name
 from pubsim.testing.records import State
 from pubsim.testing.text import preview, printable
 
@@ -27,7 +27,7 @@ def ls(project: str | None = None, *, as_json: AsJson = False) -> None:
     project
         Only this project's.
     """
-    listing = ControlClient().request("GET", path_of("resources", project=project))
+    listing = ControlClient().request("GET", path_of("resources", project=project_id(project)))
     if as_json:
         print_json(listing)
         return

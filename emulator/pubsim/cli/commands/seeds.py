@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from cyclopts import App
 
@@ -27,8 +28,14 @@ def export(*, as_json: AsJson = False) -> None:
     if as_json:
         print_json(exported)
     else:
-        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+        dumper = type("Dumper", (getattr(yaml, "CSafeDumper", yaml.SafeDumper),), {})
+        yaml.add_representer(str, _text_in_lines, dumper)
         print(yaml.dump(exported, Dumper=dumper, sort_keys=False, width=110), end="")
+
+
+def _text_in_lines(dumper: Any, text: str) -> Any:
+    """So that a schema or a function reads as it was written."""
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
 
 
 def seed_schema() -> None:
