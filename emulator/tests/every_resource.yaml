@@ -72,7 +72,7 @@ projects:
               fields: [{name: id, type: int}, {name: size, type: int, default: 40}]
     tables:
       sales.orders:
-        fields: [{name: data, type: STRING}]
+        fields: [{name: data, type: STRING, maxLength: 100}]
     roles:
       clerk: {includedPermissions: [pubsub.topics.publish]}
 organizations:

@@ -103,9 +103,17 @@ def test_a_mistake_names_its_line_and_cause_and_leaves_nothing(text, place, caus
     assert api.export() == {"projects": {}}
 
 
-def test_a_json_file_is_held_to_json():
-    with pytest.raises(Mistake, match=r"seed\.json:2: This is not valid JSON"):
-        Seeded().seed('{"projects": {},\n // a comment\n}', name="seed.json")
+@pytest.mark.parametrize(
+    ("text", "line"), [('{"projects": {},\n // a note\n}', 2), ("// a note\n{}", 1), ("", 1)]
+)
+def test_a_json_file_is_held_to_json(text, line):
+    with pytest.raises(Mistake, match=rf"seed\.json:{line}: This is not valid JSON"):
+        Seeded().seed(text, name="seed.json")
+
+
+def test_an_alerts_text_may_look_like_a_number():
+    api = Seeded().seed("alerts: [{name: 404, metric: subscription/num_undelivered_messages, threshold: 1}]")
+    assert [(policy.name, policy.threshold) for policy in api.site.alerts.policies] == [("404", 1)]
 
 
 @pytest.mark.parametrize("wrong", [{"ackDeadline": 5}, {"retryPolicy": {"minimum": "1s"}}, {"detached": []}])

@@ -50,12 +50,13 @@ class Document:
         return cls(name, decode(name, content))
 
     def value(self) -> Any:
-        if self._text.lstrip()[:1] not in ("{", "["):
+        must_be_json = self.name.lower().endswith(".json")
+        if not must_be_json and self._text.lstrip()[:1] not in ("{", "["):
             return self._as_yaml(self._text)
         try:
             return json.loads(self._text, object_pairs_hook=_without_repeats)
         except json.JSONDecodeError as error:
-            if self.name.lower().endswith(".json"):
+            if must_be_json:
                 raise self.mistake(error.lineno, f"This is not valid JSON: {error.msg}.") from None
         except (RecursionError, ValueError):
             # A repeated key, deep nesting or a huge number. JSON is YAML, whose reader knows the line.

@@ -27,8 +27,10 @@ class _Alert:
 
         from pubsim.control.alerts.policy import AlertPolicy
 
-        fields: dict[str, Shape] = {
-            str(field.alias): _AS_GIVEN for field in AlertPolicy.model_fields.values()
+        texts: dict[object, Shape] = {str: TEXT, dict[str, str]: Named(TEXT)}
+        fields = {
+            str(field.alias): texts.get(field.annotation, _AS_GIVEN)
+            for field in AlertPolicy.model_fields.values()
         }
         try:
             return AlertPolicy.model_validate(Record("Alert", fields).read(value, place))
@@ -104,7 +106,10 @@ _LOCATION = Record(
     },
 )
 
-_COLUMN_FIELDS: dict[str, Shape] = dict.fromkeys(("name", "type", "mode", "description"), TEXT)
+_COLUMN_FIELDS: dict[str, Shape] = {
+    **dict.fromkeys(("name", "type", "mode", "description", "roundingMode"), TEXT),
+    **dict.fromkeys(("maxLength", "precision", "scale"), _AS_GIVEN),
+}
 _COLUMNS = _COLUMN_FIELDS["fields"] = Many(Record("Column", _COLUMN_FIELDS, required=("name", "type")))
 _TABLE = Record("Table", {"fields": _COLUMNS, "primaryKey": Many(TEXT)}, required=("fields",))
 _NOTIFICATION = Record(

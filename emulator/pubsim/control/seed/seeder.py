@@ -86,7 +86,8 @@ class Seeder:
                 await _perform(run, (step for step in steps if step.phase is Phase.BUCKETS))
                 if not resetting:
                     await self._rehearse(steps, run)
-                await _perform(run, (step for step in steps if step.phase is not Phase.BUCKETS))
+                with site.outbound.holding_ingestion():
+                    await _perform(run, (step for step in steps if step.phase is not Phase.BUCKETS))
             except ApiError:
                 await _take_back(run)
                 raise
