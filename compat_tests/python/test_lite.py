@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 
@@ -71,7 +72,8 @@ class Lite:
             received.append(message)
             message.ack()
 
-        with SubscriberClient() as subscriber:
+        # On more threads, callbacks would overtake each other.
+        with SubscriberClient(executor=ThreadPoolExecutor(1)) as subscriber:
             future = subscriber.subscribe(self.subscription, receive, FlowControlSettings(100, MIB))
             yield received
             assert not future.done(), future.exception()

@@ -28,9 +28,11 @@ def client(language, major=1, minor=13, **more):
 
 
 def as_message(item):
-    if isinstance(item, dict):
-        return item
-    return {"data": item.encode() if isinstance(item, str) else item}
+    if not isinstance(item, dict):
+        return {"data": item.encode() if isinstance(item, str) else item}
+    # protobuf 5 takes no dict as a map's value.
+    values = {key: wire.lite.AttributeValues(**value) for key, value in item.get("attributes", {}).items()}
+    return item | {"attributes": values}
 
 
 def at(seconds):
@@ -38,11 +40,7 @@ def at(seconds):
 
 
 def send(publisher, *items, sequence=0):
-    messages = [dict(as_message(item)) for item in items]
-    # protobuf 5 takes no dict as a map's value.
-    for message in messages:
-        attributes = message.get("attributes", {})
-        message["attributes"] = {key: wire.lite.AttributeValues(**value) for key, value in attributes.items()}
+    messages = [as_message(item) for item in items]
     publisher.request(message_publish_request={"messages": messages, "first_sequence_number": sequence})
 
 

@@ -5,7 +5,19 @@ from hypothesis import strategies as st
 from pubsim.core import times, wire
 from pubsim.core.errors import Code, InvalidArgument
 from pubsim.lite import status
-from tests.lite_support import MIB, LiteApi, at, client, delivered, grant, offsets, ranges, send, texts
+from tests.lite_support import (
+    MIB,
+    LiteApi,
+    as_message,
+    at,
+    client,
+    delivered,
+    grant,
+    offsets,
+    ranges,
+    send,
+    texts,
+)
 from tests.support import START_NS
 
 
@@ -63,7 +75,7 @@ def test_messages_arrive_whole_with_their_quota_size(batch, repeats):
         attributes = sent.get("attributes", {})
         size = len(sent["data"]) + len(sent.get("key", b"")) + 12 * ("event_time" in sent)
         size += sum(len(key.encode()) + sum(map(len, value["values"])) for key, value in attributes.items())
-        assert item.message == wire.lite.PubSubMessage(**sent)
+        assert item.message == wire.lite.PubSubMessage(**as_message(sent))
         assert item.size_bytes == max(256, size)
         assert times.nanoseconds(item.publish_time) == START_NS
 

@@ -1,6 +1,7 @@
 """A regional Lite topic loses its primary zone's storage, and carries on in order from the other zone."""
 
 import queue
+from concurrent.futures import ThreadPoolExecutor
 
 from google.cloud.pubsublite.cloudpubsub import PublisherClient, SubscriberClient
 from google.cloud.pubsublite.types import FlowControlSettings
@@ -24,7 +25,8 @@ def send_and_receive(numbers):
     print(f"{emulator.placement(TOPIC)[0]} served", [received.get(timeout=60) for _ in numbers])
 
 
-with PublisherClient() as publisher, SubscriberClient() as subscriber:
+# On more threads, the client's callbacks could overtake each other.
+with PublisherClient() as publisher, SubscriberClient(executor=ThreadPoolExecutor(1)) as subscriber:
     stream = subscriber.subscribe(SUBSCRIPTION, receive, FlowControlSettings(100, 1 << 20))
     send_and_receive(range(3))
     primary = emulator.placement(TOPIC)[0]
