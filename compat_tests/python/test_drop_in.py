@@ -166,7 +166,8 @@ def test_launchers_that_run_gcloud(container, free_port, in_shell, flags, log_ru
 
 def test_gclouds_data_dir_holds_the_address_and_no_data(container, tmp_path):
     folder, address = tmp_path / "data", f"127.0.0.1:{container.port}"
-    line = f"gcloud config set project shop && {START} --quiet --data-dir={folder} --host-port={address}"
+    before = "gcloud components install beta pubsub-emulator --quiet && gcloud config set project shop"
+    line = f"{before} && {START} --quiet --data-dir={folder} --host-port={address}"
     container.start("/bin/sh", "-c", line, PUBSUB_PROJECT1="shop,orders")
     container.wait_for_log()
     assert [file.name for file in folder.iterdir()] == ["env.yaml"]

@@ -80,6 +80,12 @@ def test_publish_many_keeps_order_across_requests(shop):
     assert [message.message_id for message in peeked] == message_ids
 
 
+def test_publish_many_does_not_split_one_text_into_letters(shop):
+    with pytest.raises(EmulatorError, match="takes a list"):
+        shop.publish_many("orders", "boots")
+    assert shop.peek("packing") == []
+
+
 def test_the_clock_expires_a_lease(shop):
     started = shop.clock.freeze()
     shop.publish("orders", "boots")

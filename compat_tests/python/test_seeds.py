@@ -147,3 +147,8 @@ def test_first_messages_pass_a_transform_and_are_pushed_once(seed_file, own_serv
     server = own_server("--config", seed_file, "--enforce-iam")
     server.wait_drained("projects/shop/subscriptions/hook", timeout=60)
     assert [json.loads(body)["message"]["attributes"] for _, _, body in hook.seen] == [{"seen": "yes"}]
+
+
+def test_an_empty_seed_as_a_failed_export_leaves_is_pointed_out(own_server, tmp_path):
+    (tmp_path / "empty.yaml").touch()
+    assert "empty.yaml declares nothing" in own_server("--config", tmp_path / "empty.yaml").logs()

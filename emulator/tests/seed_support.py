@@ -38,8 +38,7 @@ class Seeded(Api):
 
     def reset(self, project=None):
         self.cloud.reset(project)
-        for restore in self.site.after_reset:
-            self._finish(restore(project))
+        self._finish(Seeder.of(self.site).restore(project))
 
     def export(self):
         return asyncio.run(export(self.site))

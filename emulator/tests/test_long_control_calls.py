@@ -20,8 +20,8 @@ def api(monkeypatch):
     return Api()
 
 
-def clock_calls(api, *after_reset):
-    router = clock_and_reset.router(SimpleNamespace(cloud=api.cloud, after_reset=after_reset))
+def clock_calls(api, seeder=None):
+    router = clock_and_reset.router(SimpleNamespace(cloud=api.cloud, seeder=seeder))
     return SimpleNamespace(**{route.name: route.endpoint for route in router.routes})
 
 
@@ -50,7 +50,7 @@ def test_a_reset_returns_after_the_seed_is_back(api):
         api.topic(f"seeded-for-{project}")
 
     api.topic("old")
-    asyncio.run(clock_calls(api, seed).reset(clock_and_reset.Reset(project="shop")))
+    asyncio.run(clock_calls(api, SimpleNamespace(restore=seed)).reset(clock_and_reset.Reset(project="shop")))
     assert [topic.name for topic in api.cloud.pubsub.topics.registry] == [
         "projects/shop/topics/seeded-for-shop"
     ]

@@ -65,6 +65,8 @@ BOMB = "x-0: &a0 [x, x]\n" + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         (SUBSCRIPTION + "filter: 'kind ='", f"7: {AT_PACKING}.filter:", "filter"),
         (SUBSCRIPTION + "{ackDeadlineSeconds: 5, ack_deadline_seconds: 5}", "7: ", "both spellings"),
         (SUBSCRIPTION + "deadLetterPolicy: {deadLetterTopic: order}", "7: ", "projects/shop/topics/orders?"),
+        (SUBSCRIPTION + "push_endpoint: x", "7: ", "mean 'pushConfig: {pushEndpoint: ...}'?"),
+        (TOPIC + "subscriptions: [{name: packing}]", "5: ", "write each as `NAME:`"),
         (SUBSCRIPTION + "topic: other", "7: ", "declared under projects/shop/topics/orders"),
         (TOPIC + "subscriptions: [twice]\n      other: {subscriptions: [twice]}", "6: ", "already declared"),
         (TOPIC + "messageRetentionDuration: 7d", "5: ", "seconds and an 's'"),

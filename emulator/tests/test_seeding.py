@@ -150,3 +150,10 @@ def test_what_fails_only_for_real_is_taken_back(new_cloud):
 def test_a_message_that_fails_the_schema_is_named_with_the_reason(new_cloud):
     with pytest.raises(Mistake, match=r"orders\.messages\[1\]: Message failed schema validation: "):
         new_cloud().seed(EVERYTHING.replace("{id: 2}", "{id: two}"))
+
+
+def test_a_near_lite_name_is_spelt_with_the_projects_id(new_cloud):
+    api = new_cloud().seed(EVERYTHING)
+    location = {"subscriptions": {"more": {"topic": "clicks", "exportConfig": {"deadLetterTopic": "click"}}}}
+    with pytest.raises(Mistake, match=f"Did you mean {LITE}/topics/clicks"):
+        api.seed({"projects": {"shop": {"lite": {"us-central1": location}}}})

@@ -12,6 +12,7 @@ from pubsim.cli.serve import parse_options, serve
 
 _START = ["emulators", "pubsub", "start"]
 _ENV_INIT = ["emulators", "pubsub", "env-init"]
+_NOTHING_TO_DO = (["config", "set"], ["components", "install"], ["components", "update"])
 
 
 def firebase() -> None:
@@ -43,7 +44,7 @@ def gcloud() -> None:
             print(
                 f"export PUBSUB_EMULATOR_HOST={_address_file(given).read_text().partition(': ')[2].strip()}"
             )
-        elif words[:2] != ["config", "set"]:
+        elif words[:2] not in _NOTHING_TO_DO:
             parser.error(f"this image has no real gcloud. {parser.description}")
     except OSError as error:
         parser.exit(1, f"gcloud: {error}\n")

@@ -1,12 +1,16 @@
 """What a running server offers to its control routes."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pubsim.api.dispatch import Dispatcher
 from pubsim.cloud import Cloud
 from pubsim.control.alerts import Alerts
 from pubsim.outbound import Outbound
+
+if TYPE_CHECKING:
+    from pubsim.control.seed.seeder import Seeder
 
 
 @dataclass(slots=True)
@@ -16,5 +20,5 @@ class Site:
     outbound: Outbound
     alerts: Alerts
     shut_down: Callable[[], object]
-    after_reset: list[Callable[[str | None], Awaitable[object]]] = field(default_factory=list)
-    """Awaited by a reset, with its project: this is how seeds come back."""
+    seeder: "Seeder | None" = None
+    """Made for the first seed, so that a server with none does not import it."""

@@ -127,6 +127,8 @@ class Emulator:
         self, topic: str, data: Iterable[Data], /, ordering_key: str = "", **attributes: str
     ) -> list[str]:
         """A message for each item, in order, all with the same key and attributes."""
+        if isinstance(data, bytes | str | Mapping):
+            raise EmulatorError("publish_many takes a list of messages. For one, use publish.")
         topic = self._find(topic, "topics")
         requests = publish_all(self._client, topic, map(_encode, data), attributes, ordering_key)
         return list(itertools.chain.from_iterable(requests))

@@ -36,7 +36,12 @@ _TEXTS = {
     "bucket": ["uploads"],
     "match_glob": ["**.{txt,csv}", "[a-z]?*"],
     "filename_datetime_format": ["YYYY-MM-DD/hh_mm_ssZ"],
-    "table": ["shop.sales.orders"],
+    "table": ["shop.sales.orders", f"{PROJECT}/instances/main/tables/orders"],
+    "stream_arn": ["arn:aws:kinesis:us-east-1:111122223333:stream/orders"],
+    "consumer_arn": ["arn:aws:kinesis:us-east-1:111122223333:stream/orders/consumer/reader:1"],
+    "cluster_arn": ["arn:aws:kafka:us-east-1:111122223333:cluster/orders/1"],
+    "aws_role_arn": ["arn:aws:iam::111122223333:role/reader"],
+    "gcp_service_account": ["reader@shop.iam.gserviceaccount.com"],
     "filter": FILTERS,
     "definition": [AVRO],
     "function_name": ["f"],
@@ -70,7 +75,8 @@ _USUALLY_SET = re.compile(
     "|function_name|javascript_udf|message_transform|policy|bindings|role|members|permissions|dead_letter_topic"
     "|(partition|retention)_config|count|capacity|per_partition_bytes|.*_per_sec|throughput_.*|.*cursor|.*target"
     "|allowed_.*|revision_id|modify_deadline_seconds|pubsub_config|desired_state|ttl|service_account_email"
-    "|reservation_config|compression_.*|endpoint|unstructured_inference"
+    "|reservation_config|compression_.*|endpoint|unstructured_inference|.*_arn|gcp_service_account"
+    "|resource_group|namespace|event_hub|bootstrap_server|key_fields"
 )
 _SELDOM_SET = re.compile(
     "compiled_proto_schema|condition|state|tags|page_token|expire_time|detached|satisfies_pzs"

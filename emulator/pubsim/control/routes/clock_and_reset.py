@@ -73,8 +73,8 @@ def router(site: Site) -> APIRouter:
 
     async def start_over(project: str | None) -> None:
         cloud.reset(project)
-        for restore in site.after_reset:
-            await restore(project)
+        if site.seeder is not None:
+            await site.seeder.restore(project)
 
     @routes.post("/reset", include_in_schema=False)
     @routes.post(f"{PREFIX}/reset")

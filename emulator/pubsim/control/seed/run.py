@@ -101,7 +101,9 @@ class Run:
             return
         names = [each.name for each in catalog_of(self.cloud, name).registry]
         if is_lite(name):
-            names = list(map(self.cloud.lite.projects.by_id, names))
+            # A rehearsal may know a project only by its number, and the real cloud not at all.
+            for cloud in (self.cloud, self.site.cloud):
+                names = list(map(cloud.lite.projects.by_id, names))
         near = nearest(id_of(name), map(id_of, names))
         meant = nearest(name, (each for each in names if id_of(each) == near))
         advice = f"Did you mean {meant}?" if meant else "Declare it in the seed."

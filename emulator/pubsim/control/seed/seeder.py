@@ -41,13 +41,11 @@ class Seeder:
         self._declared: Table[Any] = Table(site.cloud.journal, "seed_declarations", lambda: None)
         self._published: Table[Any] = Table(site.cloud.journal, "seed_messages", lambda: None)
         self._start_steps: Sequence[Step] = ()
-        site.after_reset.append(self._restore)
 
     @classmethod
     def of(cls, site: Site) -> "Seeder":
-        """A site has one, made on first use."""
-        owners = (getattr(hook, "__self__", None) for hook in site.after_reset)
-        return next((owner for owner in owners if isinstance(owner, cls)), None) or cls(site)
+        site.seeder = site.seeder or cls(site)
+        return site.seeder
 
     async def start_with(self, steps: Sequence[Step]) -> None:
         """Applies the seed that resets go back to."""
@@ -59,14 +57,15 @@ class Seeder:
         for step in steps if self._cloud.journal.durable else ():
             if previous.get(step.key) != step.declared:
                 self._declared.put(step.key, step.declared)
-        await settled(self._cloud.journal.commit())
+        await settled(self._cloud.journal.commit_patiently())
 
     async def apply(self, steps: Sequence[Step]) -> None:
         self._cloud.journal.check_writable()
         await self._apply(steps, previous={})
-        await settled(self._cloud.journal.commit())
+        await settled(self._cloud.journal.commit_patiently())
 
-    async def _restore(self, project: str | None) -> None:
+    async def restore(self, project: str | None) -> None:
+        """After a reset of that project, or of all."""
         gone = [name for name in self._published.items if project in (None, project_of(name))]
         self._published.remove(*gone)
         steps, previous = self._start_steps, dict[str, Any]()

@@ -64,8 +64,11 @@ class Named:
     item: Shape
 
     def read(self, value: Any, place: Place) -> Json:
-        listed = isinstance(value, list) and all(isinstance(name, str) for name in value)
-        if listed and isinstance(self.item, Record):
+        if isinstance(value, list) and isinstance(self.item, Record):
+            if not all(isinstance(name, str) for name in value):
+                raise place.mistake(
+                    "A list here holds only names. For settings, write each as `NAME:` with no dash."
+                )
             value = dict.fromkeys(value)
         members = _members(value, place).items()
         return {TEXT.read(key, place): self.item.read(item, place.at(key)) for key, item in members}
@@ -98,11 +101,17 @@ class Record:
                 if item is not None:
                     found[name] = self.fields[name].read(item, place.at(key))
             elif not (self.ignored and re.match(self.ignored, key)):
-                raise place.at(key).mistake(f"There is no such field here. {hint(name, self.fields)}")
+                raise place.at(key).mistake(f"There is no such field here. {self._advice(name)}")
         for name in self.required:
             if name not in found:
                 raise place.mistake(f"This needs the field {name!r}.")
         return found
+
+    def _advice(self, unknown: str) -> str:
+        for name, shape in self.fields.items():
+            if isinstance(shape, Record) and unknown in shape.fields:
+                return f"Did you mean '{name}: {{{unknown}: ...}}'?"
+        return hint(unknown, self.fields)
 
     def schema(self, definitions: Json) -> Json:
         if self.title not in definitions:

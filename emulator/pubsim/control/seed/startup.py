@@ -9,6 +9,7 @@ from pubsim.control.seed.seeder import Seeder
 from pubsim.control.seed.wrappers import add_wrapper_seed
 from pubsim.control.site import Site
 from pubsim.core.errors import ApiError, StartupError
+from pubsim.core.runtime import log
 
 
 async def start(site: Site, config: Path | None, environment: Mapping[str, str]) -> None:
@@ -17,6 +18,8 @@ async def start(site: Site, config: Path | None, environment: Mapping[str, str])
         if config is not None:
             document = Document.decoded(str(config), read_file(config))
             planner.add_document(document, lambda name: read_file(config.parent / name))
+            if not planner.steps():
+                log.warning("%s declares nothing.", config)
         add_wrapper_seed(planner, environment)
         await Seeder.of(site).start_with(planner.steps())
     except ApiError as error:
