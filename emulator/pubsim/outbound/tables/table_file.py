@@ -76,7 +76,9 @@ class TableFile:
         if self._connection is None or not self.path.exists():
             self.close()
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(self.path, timeout=_WAIT_FOR_LOCK_SECONDS, isolation_level=None)
+            self._connection = sqlite3.connect(
+                self.path, timeout=_WAIT_FOR_LOCK_SECONDS, isolation_level=None
+            )
             # In this mode, readers and the writer never wait for each other.
             self._connection.execute("PRAGMA journal_mode = WAL")
             self._connection.execute(f"PRAGMA synchronous = {'FULL' if self._durable else 'OFF'}")
