@@ -45,4 +45,6 @@ jobs:
           java-version: "17"
           cache: maven
       - uses: mamba-org/setup-micromamba@v2
+      # The image's gcloud changes every week. Without it, install-tools fetches the pinned one.
+      - run: which -a gcloud | xargs --no-run-if-empty sudo rm --force
       - run: make compat

@@ -54,9 +54,16 @@ def start_client(cleanup, launch, language):
     return lambda server: cleanup.enter_context(launch(language, server))
 
 
+@pytest.fixture(scope="session")
+def shared_server():
+    with Emulator() as emulator:
+        yield emulator
+
+
 @pytest.fixture
-def server(start_server):
-    return start_server()
+def server(shared_server):
+    shared_server.reset()
+    return shared_server
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import grpc
 
-WAIT_SECONDS = 20
+# Only a failing test waits this long. On a busy machine, a client's backoff can take much of it.
+WAIT_SECONDS = 60
 
 _CODES = {code.value[0]: code.name for code in grpc.StatusCode}
 

@@ -4,7 +4,7 @@ import pytest
 
 from compat_tests.clients.programs import LITE_LANGUAGES
 from compat_tests.clients.remote import WAIT_SECONDS, ClientError, outgoing
-from compat_tests.clients.steps import PROJECT, fault, keyed, numbered, port_of, texts_by_key, texts_of
+from compat_tests.clients.steps import PROJECT, fault, keyed, numbered, port_of, texts_by_key
 from compat_tests.python.support import eventually
 
 pytestmark = pytest.mark.parametrize("language", LITE_LANGUAGES)
@@ -87,19 +87,25 @@ def test_lite_partitions_move_between_readers(server, client, start_client):
     second = start_client(server).subscribe(SUBSCRIPTION)
     rounds = 1
 
-    def shared():
+    def keys_by_reader(*readers):
+        """Of one new message for each partition. A move may bring older ones again."""
         nonlocal rounds
         rounds += 1
-        client.publish(TOPIC, keyed(KEYS, ["shared"]))
-        eventually(lambda: first.events.qsize() + second.events.qsize() >= len(KEYS))
-        counts = [len(stream.consume(stream.events.qsize())) for stream in (first, second)]
-        return counts == [1, 1]
+        text, keys = f"round {rounds}", [set() for _ in readers]
+        client.publish(TOPIC, keyed(KEYS, [text]))
 
-    eventually(shared)
+        def arrived():
+            for reader, seen in zip(readers, keys, strict=True):
+                seen.update(each.key for each in reader.consume(reader.events.qsize()) if each.data == text)
+            return set().union(*keys) == set(KEYS)
+
+        eventually(arrived)
+        return sorted(map(sorted, keys))
+
+    eventually(lambda: keys_by_reader(first, second) == [[key] for key in sorted(KEYS)])
     wait_committed(server, rounds)
     first.stop()
-    client.publish(TOPIC, keyed(KEYS, ["inherited"]))
-    assert texts_of(second.consume(2)) == ["inherited"] * 2
+    assert keys_by_reader(second) == [sorted(KEYS)]
 
 
 def test_lite_zone_outage(server, client):

@@ -11,7 +11,8 @@ with beam.Pipeline(options=options) as pipeline:
         pipeline
         | beam.io.ReadFromPubSub(subscription="projects/wordcount/subscriptions/lines")
         | beam.FlatMap(lambda line: line.decode().split())
-        | beam.WindowInto(beam.window.FixedWindows(1))
+        # This runner's watermark is the time of its last pull, so a backlog counts as late.
+        | beam.WindowInto(beam.window.FixedWindows(1), allowed_lateness=3600)
         | beam.combiners.Count.PerElement()
         | beam.MapTuple(lambda word, count: f"{word} {count}".encode())
         | beam.io.WriteToPubSub("projects/wordcount/topics/counts")

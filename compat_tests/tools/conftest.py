@@ -27,6 +27,8 @@ def gcloud(server, offline, tmp_path):
         "PUBSUB_EMULATOR_HOST": server.host_port,
         "CLOUDSDK_CONFIG": str(tmp_path / "gcloud"),
         "CLOUDSDK_CORE_PROJECT": "shop",
+        # Where a gcloud without a Python of its own finds grpc.
+        "CLOUDSDK_PYTHON_SITEPACKAGES": "1",
         # Common behind a company's proxy, and gcloud can prefer it to its own setting.
         "REQUESTS_CA_BUNDLE": str(tmp_path / "another.pem"),
     }
