@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import grpc
 import pytest
 from google.api_core import exceptions
+from google.protobuf.json_format import MessageToDict
 from google.pubsub_v1 import SubscriberClient
 
 from compat_tests.python.shortcuts import Clients, data
@@ -119,7 +120,7 @@ def test_large_backlog_is_cut_to_what_the_client_accepts(clients):
 
 
 @pytest.mark.parametrize("transport", ["grpc", "rest"])
-def test_nine_megabyte_message_travels(server, project, transport):
+def test_messages_up_to_nine_megabytes_travel(server, project, transport):
     clients = Clients(server, transport, project)
     if transport == "grpc":
         # The channel that the client makes in emulator mode refuses messages over 4 MiB.
@@ -129,8 +130,10 @@ def test_nine_megabyte_message_travels(server, project, transport):
         )
     topic = clients.topic()
     subscription = clients.subscription(topic)
-    clients.publish(topic, b"x" * 9_000_000)
-    assert [len(item) for item in data(clients.pull(subscription))] == [9_000_000]
+    # The first fits in 4 MiB, and the request around it does not.
+    for size in (4_194_267, 9_000_000):
+        clients.publish(topic, b"x" * size)
+        assert [len(item) for item in data(clients.pull(subscription))] == [size]
 
 
 def test_pull_gives_a_thousand_messages(clients):
@@ -181,8 +184,10 @@ def test_exactly_once_refuses_a_stale_id_and_accepts_a_repeat(clients):
     (fresh,) = clients.pull(subscription)
     with pytest.raises(exceptions.BadRequest) as refusal:
         clients.ack(subscription, stale)
-    assert refusal.value.reason == "EXACTLY_ONCE_ACKID_FAILURE"
-    assert dict(refusal.value.metadata) == {stale.ack_id: "PERMANENT_FAILURE_INVALID_ACK_ID"}
+    # Over REST a detail stays a dict, and the error's own `reason` fails on it in older clients.
+    (info,) = [each if isinstance(each, dict) else MessageToDict(each) for each in refusal.value.details]
+    assert info["reason"] == "EXACTLY_ONCE_ACKID_FAILURE"
+    assert info["metadata"] == {stale.ack_id: "PERMANENT_FAILURE_INVALID_ACK_ID"}
     clients.ack(subscription, fresh)
     clients.ack(subscription, fresh)
 

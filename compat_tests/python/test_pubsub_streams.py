@@ -193,3 +193,34 @@ def test_lease_retention_and_expiry_follow_the_clock(pubsim, project):
     pubsim.clock.advance(seconds=31 * 86_400)
     with pytest.raises(exceptions.NotFound):
         clients.pull(subscription)
+
+
+def test_slow_subscriber_that_extends_its_leases_gets_each_message_once(pubsim, project):
+    clients = Clients(pubsim, "grpc", project)
+    topic = clients.topic()
+    subscription = clients.subscription(topic, ack_deadline_seconds=10)
+    pubsim.clock.freeze()
+    with RawStream(clients, subscription, max_outstanding_messages=1) as stream:
+        for payload in (b"a", b"b", b"c"):
+            clients.publish(topic, payload)
+        for payload in (b"a", b"b", b"c"):
+            (received,) = next(stream.responses).received_messages
+            assert received.message.data == payload
+            for _ in range(3):
+                clients.subscriber.modify_ack_deadline(
+                    subscription=subscription, ack_ids=[received.ack_id], ack_deadline_seconds=10
+                )
+                pubsim.clock.advance(seconds=9)
+            clients.ack(subscription, received)
+    pubsim.wait_drained(subscription)
+
+
+def test_stream_that_was_idle_for_twenty_minutes_delivers(pubsim, project):
+    clients = Clients(pubsim, "grpc", project)
+    topic = clients.topic()
+    with RawStream(clients, clients.subscription(topic)) as stream:
+        stream.send()
+        next(stream.responses)
+        pubsim.clock.advance(seconds=20 * 60)
+        clients.publish(topic, b"a")
+        assert data(next(stream.responses).received_messages) == [b"a"]
