@@ -11,7 +11,7 @@ import grpc
 import pytest
 from cryptography import x509
 
-from compat_tests.python.raw import altered_server, connect, read_response, send
+from compat_tests.python.raw import altered_server, connect, read_response, send, topic_and_subscription
 from compat_tests.python.support import eventually
 from tests.fuzz import port as port_fuzzer
 
@@ -105,6 +105,18 @@ def test_servers_share_one_constrained_ca(own_server, tmp_path, monkeypatch):
 def test_any_first_bytes_end_in_an_answer_or_a_close(own_server):
     outcomes = port_fuzzer.run(own_server(), seed=0)
     assert outcomes["opening", True] and outcomes["opening", False]
+
+
+def test_a_pull_with_a_request_behind_it_ends_when_its_client_leaves(server, project):
+    topic, subscription = topic_and_subscription(server, project)
+    pull = f"POST /v1/{subscription}:pull HTTP/1.1\r\nContent-Length: 17\r\n\r\n" + '{"maxMessages":1}'
+    with connect(server) as connection:
+        connection.sendall(f"GET / HTTP/1.1\r\n\r\n{pull}GET / HTTP/1.1\r\n\r\n".encode())
+        assert read_response(connection).status == 200
+        connection.shutdown(socket.SHUT_WR)
+        assert connection.recv(100) == b""
+    server.publish(topic, "for the next")
+    assert [message.state for message in server.peek(subscription)] == ["available"]
 
 
 def test_endless_headers_are_refused(server):

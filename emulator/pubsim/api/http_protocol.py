@@ -52,6 +52,7 @@ class _Protocol(HttpToolsProtocol):
     _request_timer: asyncio.TimerHandle | None = None
     _reader_timer: asyncio.TimerHandle | None = None
     _head_without_upgrade = b""
+    _answering: Any = None
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
@@ -72,6 +73,8 @@ class _Protocol(HttpToolsProtocol):
         self._stop_request_timer()
         self._stop_reader_timer()
         self._unset_keepalive_if_required()
+        # uvicorn tells only the newest request, though one before it may be under way.
+        self.cycle = self._answering
         super().connection_lost(exc)
 
     def pause_writing(self) -> None:
@@ -100,6 +103,13 @@ class _Protocol(HttpToolsProtocol):
             scope: Any = self.scope
             scope["proxied_host"] = (httptools.parse_url(self.url).host or b"").decode("latin-1")
         super().on_headers_complete()
+        if not self.pipeline:
+            self._answering = self.cycle
+
+    def on_response_complete(self) -> None:
+        if self.pipeline:
+            self._answering, _ = self.pipeline[-1]
+        super().on_response_complete()
 
     def on_body(self, body: bytes) -> None:
         self._bytes_without_body = 0
