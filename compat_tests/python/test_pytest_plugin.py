@@ -1,10 +1,12 @@
 """The `pubsim` fixture, in pytest runs of their own."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +31,12 @@ def listens(host_port):
     host, port = host_port.split(":")
     with socket.socket() as probe:
         return probe.connect_ex((host, int(port))) == 0
+
+
+def test_the_readmes_test_passes(start_pytest):
+    readme = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
+    run = start_pytest(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1])
+    assert "1 passed" in run.communicate()[0]
 
 
 def test_a_run_with_the_fixture(start_pytest, tmp_path):
