@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from pubsim.core.iam import Iam
+from pubsim.core.iam.service import Iam
 from pubsim.core.runtime import Runtime
 from pubsim.core.settings import Settings
 from pubsim.lite.service import Lite

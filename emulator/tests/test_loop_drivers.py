@@ -7,8 +7,8 @@ from pubsim.api.awaiting import settled
 from pubsim.core import times
 from pubsim.core.clock import Clock
 from pubsim.core.errors import ApiError, Code, not_found
-from pubsim.server.lanes import Lanes
 from pubsim.server.timers import ClockDriver
+from pubsim.server.worker_threads import WorkerThreads
 
 
 def test_timers_run_in_slices_and_outlive_one_that_fails(caplog):
@@ -36,7 +36,7 @@ def test_a_lane_is_one_thread_and_reports_failures():
         raise not_found("thing")
 
     async def scenario():
-        offload = Lanes()
+        offload = WorkerThreads()
         for work, code in ((missing, Code.NOT_FOUND), (lambda: 1 / 0, Code.INTERNAL)):
             with pytest.raises(ApiError) as failure:
                 await settled(offload("a", work))

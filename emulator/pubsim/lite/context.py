@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pubsim.core.iam import Iam
+from pubsim.core.iam.service import Iam
 from pubsim.core.runtime import Runtime
 from pubsim.lite.capacity import Meter
 from pubsim.lite.projects import Projects

@@ -1,6 +1,6 @@
 """Pub/Sub Lite as a whole."""
 
-from pubsim.core.iam import Iam
+from pubsim.core.iam.service import Iam
 from pubsim.core.names import project_number
 from pubsim.core.runtime import Runtime
 from pubsim.lite.context import Context

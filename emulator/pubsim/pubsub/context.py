@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from pubsim.core.iam import Iam
+from pubsim.core.iam.service import Iam
 from pubsim.core.runtime import Runtime
 from pubsim.pubsub.history import History
-from pubsim.pubsub.schemas import Schemas
-from pubsim.pubsub.transforms import Transforms
+from pubsim.pubsub.schemas.service import Schemas
+from pubsim.pubsub.transforms.service import Transforms
 from pubsim.storage.store import Store
 
 

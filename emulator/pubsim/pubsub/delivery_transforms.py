@@ -17,7 +17,9 @@ from pubsim.pubsub.backlog import Backlog
 from pubsim.pubsub.consumer import Delivery
 from pubsim.pubsub.history import EventKind
 from pubsim.pubsub.receipts import backoff_ns, failures_of, give_back, merged, still_leased
-from pubsim.pubsub.transforms import Outcome, Pipeline, size_of
+from pubsim.pubsub.transforms.javascript import Outcome
+from pubsim.pubsub.transforms.service import Pipeline
+from pubsim.pubsub.transforms.steps import size_of
 
 # Short, since nothing ends the wait when the function is corrected.
 _LONGEST_BACKOFF_NS = 10 * times.SECOND

@@ -11,7 +11,7 @@ from pubsim.pubsub.delivery_transforms import transform_deliveries
 from pubsim.pubsub.messages import MAX_MESSAGES
 from pubsim.pubsub.stats import MIN_BILLED_BYTES
 from pubsim.pubsub.taking import Taking
-from pubsim.pubsub.transforms import Pipeline
+from pubsim.pubsub.transforms.service import Pipeline
 
 
 class Dispatcher:

@@ -15,7 +15,7 @@ from pubsim.pubsub.history import EventKind
 from pubsim.pubsub.messages import Publication
 from pubsim.pubsub.retainer import Retainer, adjusted
 from pubsim.pubsub.stats import TopicStats
-from pubsim.pubsub.transforms import Outcome
+from pubsim.pubsub.transforms.javascript import Outcome
 from pubsim.storage.batch import Batch
 from pubsim.storage.log import Log
 from pubsim.storage.placement import GlobalPlacement

@@ -9,7 +9,7 @@ from pubsim.core.names import check_name
 from pubsim.pubsub.catalog import Catalog
 from pubsim.pubsub.context import Context
 from pubsim.pubsub.messages import Publication
-from pubsim.pubsub.schemas import DELETED_SCHEMA
+from pubsim.pubsub.schemas.service import DELETED_SCHEMA
 from pubsim.pubsub.subscription_config import mirror_topic_retention
 from pubsim.pubsub.topic import DELETED_TOPIC, TABLE, Topic
 from pubsim.pubsub.topic_config import MUTABLE_FIELDS, prepare_topic

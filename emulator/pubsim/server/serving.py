@@ -19,11 +19,11 @@ from pubsim.control.seed import seed_at_start
 from pubsim.control.site import Site
 from pubsim.core.settings import Settings
 from pubsim.outbound import Outbound
-from pubsim.server.lanes import Lanes
 from pubsim.server.logs import log_call
 from pubsim.server.options import Options
 from pubsim.server.timers import ClockDriver
 from pubsim.server.web_loader import WebLoader
+from pubsim.server.worker_threads import WorkerThreads
 from pubsim.storage.journal import Journal
 
 _GRACE_SECONDS = 0.25
@@ -73,7 +73,7 @@ def _open_journal(settings: Settings) -> Journal:
 
 def _build_site(options: Options, journal: Journal, shut_down: Callable[[], object]) -> Site:
     cloud = Cloud(options.settings, journal)
-    cloud.runtime.offload = Lanes()
+    cloud.runtime.offload = WorkerThreads()
     # What fell due while the server was down happens before any call.
     cloud.runtime.clock.run_due()
     ClockDriver(cloud.runtime.clock)

@@ -12,7 +12,7 @@ from pubsim.core.errors import InvalidArgument
 from pubsim.core.names import check_project_name
 from pubsim.core.wire import Proto
 from pubsim.pubsub.messages import Publication
-from pubsim.pubsub.schemas import committed_name
+from pubsim.pubsub.schemas.service import committed_name
 
 _PROJECT = "projects/*"
 _SCHEMA = "projects/*/schemas/*"

@@ -3,8 +3,9 @@
 from pubsim.core import wire
 from pubsim.core.calls import Call
 from pubsim.core.errors import InvalidArgument, excerpt, invalid_argument
-from pubsim.core.iam import Iam, roles
+from pubsim.core.iam import roles
 from pubsim.core.iam.grants import UNTOUCHED_ETAG, Policy
+from pubsim.core.iam.service import Iam
 from pubsim.core.names import check_name, invalid_name
 
 _VERSIONS = (0, 1, 3)

@@ -10,7 +10,7 @@ from pubsim.core.runtime import Runtime
 T = TypeVar("T")
 
 
-class Lanes:
+class LanePool:
     def __init__(self, runtime: Runtime, name: str, count: int) -> None:
         self._runtime = runtime
         self._name = name

@@ -14,7 +14,7 @@ T = TypeVar("T")
 _Jobs = SimpleQueue[tuple[Callable[[], Any], Deferred[Any]]]
 
 
-class Lanes:
+class WorkerThreads:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._jobs: dict[str, _Jobs] = {}

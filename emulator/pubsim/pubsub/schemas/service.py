@@ -1,0 +1,270 @@
+"""The calls on schemas, and their hold on what a topic accepts."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+from pubsim.core import wire
+from pubsim.core.deferred import Eventually, then
+from pubsim.core.errors import (
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    ResourceExhausted,
+    already_exists,
+    excerpt,
+    not_found,
+    out_of_bounds,
+)
+from pubsim.core.iam.service import Iam
+from pubsim.core.names import check_name, check_project_name, id_of, invalid_name
+from pubsim.core.registry import MAX_PAGE_SIZE, Registry, page_token, read_page_token
+from pubsim.core.runtime import Runtime
+from pubsim.pubsub.lane_pool import LanePool
+from pubsim.pubsub.schemas.definition import Mismatch
+from pubsim.pubsub.schemas.revision import (
+    AVRO,
+    ENCODING_ATTRIBUTE,
+    ENCODINGS,
+    JSON,
+    REVISION_ATTRIBUTE,
+    Revision,
+    first_accepting,
+    validated,
+)
+from pubsim.pubsub.schemas.schema import MAX_REVISIONS, Schema, check_compatible
+from pubsim.storage.store import Store
+
+DELETED_SCHEMA = "_deleted-schema_"
+MAX_PER_PROJECT = 10_000
+TABLE = "pubsub_schemas"
+
+_BASIC, _FULL = 1, 2
+_LANES = 4
+# Above this many bytes, counted once for each revision to try, a batch is checked off the event loop.
+_INLINE_BYTES = 200_000
+
+
+class Schemas:
+    def __init__(self, runtime: Runtime, store: Store, iam: Iam) -> None:
+        self.registry: Registry[Schema] = Registry()
+        self._runtime = runtime
+        self._journal = store.journal
+        self._iam = iam
+        self._lanes = LanePool(runtime, "schemas", _LANES)
+        for name, encoded in self._journal.rows(TABLE):
+            row = json.loads(encoded)
+            self.registry.put(name, Schema(name, list(map(Revision.from_row, row["revisions"])), row["ids"]))
+
+    def get(self, name: str) -> Schema:
+        found = self.registry.find(name)
+        if found is None:
+            check_name(name, "schemas")
+            raise not_found(name)
+        return found
+
+    def create(self, request: wire.Proto) -> Eventually[wire.Proto]:
+        check_project_name(request.parent)
+        name = f"{request.parent}/schemas/{request.schema_id}"
+        check_name(name, "schemas")
+
+        def add(revision: Revision) -> wire.Proto:
+            if name in self.registry:
+                raise already_exists(name)
+            if self.registry.count(f"{request.parent}/schemas/") >= MAX_PER_PROJECT:
+                raise ResourceExhausted(
+                    f"You have exceeded your quota of {MAX_PER_PROJECT} schemas per project."
+                )
+            return self._add(Schema(name), revision).view(with_id=False)
+
+        return then(self._compile(request.schema), add)
+
+    def view(self, request: wire.Proto) -> wire.Proto:
+        revision = self._revision(request.name)
+        return revision.view(full=request.view != _BASIC, with_id="@" in id_of(request.name))
+
+    def page(self, request: wire.Proto) -> wire.Proto:
+        check_project_name(request.parent)
+        found, token = self.registry.page(f"{request.parent}/schemas/", request.page_size, request.page_token)
+        shown = [schema.revisions[0].view(full=request.view == _FULL, with_id=False) for schema in found]
+        return wire.pubsub.ListSchemasResponse(schemas=shown, next_page_token=token)
+
+    def revisions_page(self, request: wire.Proto) -> wire.Proto:
+        schema = self.get(request.name)
+        if not 0 <= request.page_size <= MAX_PAGE_SIZE:
+            raise out_of_bounds("page_size", request.page_size, 0, MAX_PAGE_SIZE)
+        left, size, prefix = schema.revisions, request.page_size or MAX_REVISIONS, f"{schema.name}@"
+        if request.page_token:
+            last_shown = read_page_token(request.page_token, prefix).removeprefix(prefix)
+            older = schema.ids[: schema.ids.index(last_shown)] if last_shown in schema.ids else []
+            left = [revision for revision in left if revision.id in older]
+        return wire.pubsub.ListSchemaRevisionsResponse(
+            schemas=[revision.view(full=request.view == _FULL) for revision in left[:size]],
+            next_page_token=page_token(prefix + left[size - 1].id) if len(left) > size else "",
+        )
+
+    def commit(self, request: wire.Proto) -> Eventually[wire.Proto]:
+        name = committed_name(request)
+        self.get(name)
+        return then(self._compile(request.schema), partial(self._add_if_compatible, name))
+
+    def roll_back(self, request: wire.Proto) -> wire.Proto:
+        schema = self.get(request.name)
+        if not request.revision_id:
+            raise InvalidArgument("The revision_id to roll back to must be specified.")
+        target = schema.revision(request.revision_id)
+        if target is schema.revisions[0]:
+            raise FailedPrecondition(f"Cannot roll back to the latest revision (revision_id={target.id}).")
+        return self._add(schema, replace(target, config=wire.copy(target.config))).view()
+
+    def delete_revision(self, request: wire.Proto) -> wire.Proto:
+        name = request.name
+        if "@" not in id_of(name):
+            if not request.revision_id:
+                raise InvalidArgument(f"The name must end in @ and a revision ID (name={excerpt(name)}).")
+            name = f"{name}@{request.revision_id}"
+        revision = self._revision(name)
+        schema = self.get(revision.config.name)
+        if len(schema.revisions) == 1:
+            raise FailedPrecondition(
+                "Cannot delete the only revision of a schema. Delete the schema instead."
+            )
+        schema.revisions.remove(revision)
+        self._save(schema)
+        return revision.view()
+
+    def delete(self, name: str) -> None:
+        self.get(name)
+        self._journal.delete(TABLE, name)
+        self._iam.forget(name)
+        self.registry.remove(name)
+
+    def validate_schema(self, request: wire.Proto) -> Eventually[None]:
+        check_project_name(request.parent)
+        return then(self._compile(request.schema), lambda _: None)
+
+    def validate_message(self, request: wire.Proto) -> Eventually[None]:
+        check_project_name(request.parent)
+        if request.encoding not in ENCODINGS:
+            raise InvalidArgument("The encoding must be specified.")
+        if not request.name and not request.HasField("schema"):
+            raise InvalidArgument("Either a schema's name or a schema must be specified.")
+
+        def check(revision: Revision) -> Eventually[int]:
+            return self._lanes.run(
+                object(), lambda _: first_accepting([revision], request.encoding, request.message)
+            )
+
+        revision = self._revision(request.name) if request.name else self._compile(request.schema)
+        return then(then(revision, check), lambda _: None)
+
+    def check_settings(self, topic_name: str, settings: wire.Proto) -> None:
+        if not settings.schema or settings.encoding not in ENCODINGS:
+            raise InvalidArgument(
+                f"Schema settings for the topic {topic_name} must include both the name and the encoding."
+            )
+        schema = self.get(settings.schema)
+        for revision_id in filter(None, (settings.first_revision_id, settings.last_revision_id)):
+            schema.revision(revision_id)
+        if not schema.in_range(settings):
+            raise InvalidArgument("The first_revision_id of the schema settings is newer than the last.")
+
+    def enforce(self, settings: wire.Proto, records: Sequence[bytes]) -> Eventually[Sequence[bytes]]:
+        """Validates serialized PubsubMessages and returns them with the schema attributes added."""
+        revisions, encoding, name = self._in_range(settings), settings.encoding, settings.schema
+        if self._lanes.busy_with(name) or sum(map(len, records)) * len(revisions) > _INLINE_BYTES:
+            return self._lanes.run(name, lambda _: validated(revisions, encoding, records))
+        return validated(revisions, encoding, records)
+
+    def export_schema(self, settings: wire.Proto, revision_id: str = "") -> object | None:
+        """The `parsed` definition of that revision (the newest in range by default), if there is one."""
+        try:
+            return cast(object, self._for_export(settings, revision_id).definition.parsed)
+        except (NotFound, FailedPrecondition, Mismatch):
+            return None
+
+    def decode(self, settings: wire.Proto, message: wire.Proto) -> object:
+        """A stored PubsubMessage's data as Python values, for exports. Raises ApiError."""
+        return self._convert(settings, message, lambda definition: definition.decode)
+
+    def avro_binary(self, settings: wire.Proto, message: wire.Proto) -> bytes:
+        """Like `decode`, but gives Avro's binary encoding, which keeps each union's branch."""
+        if self._for_export(settings, "").config.type != AVRO:
+            raise FailedPrecondition("The topic's schema is not an Avro schema.")
+        return bytes(self._convert(settings, message, lambda definition: definition.to_binary))
+
+    def reset(self, project: str | None) -> None:
+        for schema in self.registry.in_project(project):
+            self.delete(schema.name)
+
+    def _revision(self, name: str) -> Revision:
+        """The one after "@", or the newest."""
+        if "@" not in id_of(name):
+            return self.get(name).revisions[0]
+        plain_name, _, revision_id = name.rpartition("@")
+        if not revision_id:
+            raise invalid_name(name)
+        return self.get(plain_name).revision(revision_id)
+
+    def _in_range(self, settings: wire.Proto) -> list[Revision]:
+        schema = self.registry.find(settings.schema)
+        if schema is None:
+            raise NotFound("The schema associated with the topic has been deleted.")
+        if revisions := schema.in_range(settings):
+            return revisions
+        raise FailedPrecondition("Every schema revision in the topic's range has been deleted.")
+
+    def _for_export(self, settings: wire.Proto, revision_id: str) -> Revision:
+        """The newest in range stands in for a revision that has been deleted."""
+        schema = self.registry.find(settings.schema)
+        named = (revision for revision in (schema.revisions if schema else ()) if revision.id == revision_id)
+        return next(named, None) or self._in_range(settings)[0]
+
+    def _convert(self, settings: wire.Proto, message: wire.Proto, converter: Callable[[Any], Any]) -> Any:
+        definition = self._for_export(settings, message.attributes.get(REVISION_ATTRIBUTE, "")).definition
+        # The topic's encoding may have changed since, or it may have had no schema then.
+        encoding = message.attributes.get(ENCODING_ATTRIBUTE) or ENCODINGS.get(settings.encoding)
+        is_json = encoding == ENCODINGS[JSON]
+        try:
+            (definition.check_json if is_json else definition.check_binary)(message.data)
+            return converter(definition)(message.data, is_json)
+        except Mismatch as mismatch:
+            raise InvalidArgument(f"The message does not fit the topic's schema: {mismatch}.") from None
+
+    def _compile(self, given: wire.Proto) -> Eventually[Revision]:
+        return self._lanes.run(object(), lambda _: Revision.compile(given))
+
+    def _add_if_compatible(self, name: str, revision: Revision) -> Eventually[wire.Proto]:
+        latest = self.get(name).revisions[0]
+
+        def add(_: None) -> Eventually[wire.Proto]:
+            schema = self.get(name)
+            if schema.revisions[0] is not latest:
+                # Another call got in while this one was being checked.
+                return self._add_if_compatible(name, revision)
+            return self._add(schema, revision).view()
+
+        return then(self._lanes.run(object(), lambda _: check_compatible(latest, revision)), add)
+
+    def _add(self, schema: Schema, revision: Revision) -> Revision:
+        while (revision_id := f"{self._runtime.random.getrandbits(32):08x}") in schema.ids:
+            pass
+        schema.add(revision, revision_id, self._runtime.clock.now_ns())
+        self._save(schema)
+        return revision
+
+    def _save(self, schema: Schema) -> None:
+        def encode() -> bytes:
+            revisions = [revision.to_row() for revision in schema.revisions]
+            return json.dumps({"revisions": revisions, "ids": schema.ids}).encode()
+
+        self._journal.put(TABLE, schema.name, encode)
+        self.registry.put(schema.name, schema)
+
+
+def committed_name(request: wire.Proto) -> str:
+    """Production goes by the name in the body. A schema read back from a revision still has its "@"."""
+    name: str = request.schema.name or request.name
+    return name.rpartition("@")[0] if "@" in id_of(name) else name

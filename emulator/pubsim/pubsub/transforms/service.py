@@ -1,0 +1,82 @@
+"""The checks, pipelines and trial runs of transforms, on a pool of lanes."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from pubsim.core import wire
+from pubsim.core.deferred import Eventually
+from pubsim.core.errors import ApiError
+from pubsim.core.runtime import Runtime
+from pubsim.pubsub.lane_pool import LanePool
+from pubsim.pubsub.transforms.checks import check_configs
+from pubsim.pubsub.transforms.engine import Engine
+from pubsim.pubsub.transforms.javascript import Outcome, check_functions
+from pubsim.pubsub.transforms.steps import run_round, run_whole
+
+MAX_WORKERS = 8
+
+_Run = Callable[[Hashable, Callable[[Engine], Any]], Eventually[Any]]
+
+
+class Pipeline:
+    def __init__(self, run: _Run, steps: Sequence[wire.Proto]) -> None:
+        self._run = run
+        self._steps = steps
+
+    def apply(self, records: Sequence[bytes]) -> Eventually[list[Outcome]]:
+        """One outcome per record, unless one fails. Calls on one pipeline finish in order."""
+        return self._run(self, lambda engine: run_whole(engine, self._steps, records))
+
+    def apply_to_first(self, records: Sequence[bytes]) -> Eventually[list[Outcome]]:
+        """The outcomes of as many as a moment's work gets through, one at least."""
+        return self._run(self, lambda engine: run_round(engine, self._steps, records, False))
+
+
+class Transforms:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._lanes = LanePool(runtime, "transforms", MAX_WORKERS)
+        self._engines = [Engine() for _ in range(MAX_WORKERS)]
+
+    def check(self, configs: Sequence[wire.Proto]) -> Eventually[None]:
+        """Create-time checks on MessageTransforms. A disabled function need not load."""
+        check_configs(configs)
+        udfs = [step.javascript_udf for step in self._enabled(configs) if step.HasField("javascript_udf")]
+        return self._run(object(), lambda engine: check_functions(engine, udfs)) if udfs else None
+
+    def pipeline(self, configs: Sequence[wire.Proto]) -> Pipeline | None:
+        """Cheap, and called on every update and at start-up. None if no transform would run."""
+        steps = [step for step in self._enabled(configs) if not step.HasField("ai_inference")]
+        return Pipeline(self._run, steps) if steps else None
+
+    def test(self, configs: Sequence[wire.Proto], message: wire.Proto) -> Eventually[wire.Proto]:
+        """A TestMessageTransformsResponse: the message after each step, up to one that drops or fails it."""
+        steps, record = self._enabled(configs), message.SerializeToString()
+        return self._run(object(), lambda engine: _trace(engine, steps, record))
+
+    def _enabled(self, configs: Sequence[wire.Proto]) -> list[wire.Proto]:
+        """Copies, because other threads will read them."""
+        steps = [wire.copy(config) for config in configs if not config.disabled]
+        if any(step.HasField("ai_inference") for step in steps):
+            self._runtime.warn_once(
+                "AI inference is not simulated: that transform leaves messages unchanged."
+            )
+        return steps
+
+    def _run(self, owner: Hashable, work: Callable[[Engine], Any]) -> Eventually[Any]:
+        return self._lanes.run(owner, lambda lane: work(self._engines[lane]))
+
+
+def _trace(engine: Engine, steps: Sequence[wire.Proto], record: bytes) -> wire.Proto:
+    response = wire.pubsub.TestMessageTransformsResponse()
+    for step in steps:
+        [outcome] = run_round(engine, [step], [record], True)
+        if outcome is None:
+            response.transformed_messages.add(filtered_message={})
+            break
+        if isinstance(outcome, ApiError):
+            response.transformed_messages.add(failed_message={"error": outcome.to_status()})
+            break
+        record = outcome
+        response.transformed_messages.add(transformed_message=wire.pubsub.PubsubMessage.FromString(record))
+    return response
