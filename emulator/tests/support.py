@@ -1,5 +1,7 @@
 """Drives the method table in process, with no sockets and on a time that only the test moves."""
 
+from types import SimpleNamespace
+
 from pubsim.api.dispatch import Dispatcher
 from pubsim.api.methods import METHODS
 from pubsim.cloud import Cloud
@@ -132,3 +134,9 @@ class Api:
 
 def texts(received):
     return [item.message.data.decode() for item in received]
+
+
+def endpoints(routes, **site):
+    """The functions behind one module of control routes, by name, on a site that has only these parts."""
+    router = routes.router(SimpleNamespace(**site))
+    return SimpleNamespace(**{route.name: route.endpoint for route in router.routes})

@@ -10,7 +10,7 @@ from pubsim.control.message_views import page_of
 from pubsim.control.routes import backlogs, clock_and_reset
 from pubsim.control.tail import TailResponse
 from pubsim.core import times
-from tests.support import START_NS, Api
+from tests.support import START_NS, Api, endpoints
 
 
 @pytest.fixture
@@ -21,8 +21,7 @@ def api(monkeypatch):
 
 
 def clock_calls(api, seeder=None):
-    router = clock_and_reset.router(SimpleNamespace(cloud=api.cloud, seeder=seeder))
-    return SimpleNamespace(**{route.name: route.endpoint for route in router.routes})
+    return endpoints(clock_and_reset, cloud=api.cloud, seeder=seeder)
 
 
 def test_a_jump_lets_others_run_and_finishes_without_its_caller(api):
@@ -98,13 +97,11 @@ def test_a_wait_for_messages_notices_a_seek(api):
     name = api.subscription(topic, retain_acked_messages=True)
     ids = api.publish(topic, "again")
     api.ack(name, *api.pull(name))
-    routes = {
-        route.name: route.endpoint for route in backlogs.router(SimpleNamespace(cloud=api.cloud)).routes
-    }
+    calls = endpoints(backlogs, cloud=api.cloud)
 
     async def scenario():
         wanted = backlogs.WaitMessages(timeout_seconds=3600)
-        waiting = asyncio.create_task(routes["wait_messages"]("shop", "packing", wanted))
+        waiting = asyncio.create_task(calls.wait_messages("shop", "packing", wanted))
         await asyncio.sleep(0)
         api.call("Seek", subscription=name, time={})
         return await asyncio.wait_for(waiting, 30)

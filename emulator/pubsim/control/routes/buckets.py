@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 from pubsim.api.awaiting import settled
 from pubsim.control.bodies import Body
 from pubsim.control.routes import PREFIX
+from pubsim.control.saving import saving
 from pubsim.control.site import Site
 from pubsim.core.names import project_number
 from pubsim.outbound.buckets.events import API_URL
@@ -82,10 +83,10 @@ def router(site: Site) -> APIRouter:
     @routes.delete(PREFIX + "/buckets/{bucket}")
     async def delete_bucket(bucket: str) -> dict[str, str]:
         """Removes an empty bucket with its notification configs."""
-        outbound.buckets.delete(bucket)
-        for config in outbound.notifications.configs(bucket):
-            outbound.notifications.delete(config)
-        await settled(site.cloud.journal.commit_patiently())
+        async with saving(site.cloud):
+            outbound.buckets.delete(bucket)
+            for config in outbound.notifications.configs(bucket):
+                outbound.notifications.delete(config)
         return {}
 
     @routes.get(_STORAGE + "/b/{bucket}")
@@ -104,8 +105,8 @@ def router(site: Site) -> APIRouter:
     async def create_notification(bucket: str, body: NewNotification) -> dict[str, Any]:
         """From now on, changes to the bucket's files are published to the topic."""
         given = NotificationConfig(bucket, **body.model_dump(exclude_none=True))
-        config = await settled(outbound.notifications.create(given))
-        await settled(site.cloud.journal.commit_patiently())
+        async with saving(site.cloud):
+            config = await settled(outbound.notifications.create(given))
         return _notification(config)
 
     @routes.get(_CONFIGS)
@@ -123,8 +124,8 @@ def router(site: Site) -> APIRouter:
     @routes.delete(_CONFIGS + "/{notification}", status_code=204)
     async def delete_notification(bucket: str, notification: str) -> Response:
         """Ends a notification config's events."""
-        outbound.notifications.delete(outbound.notifications.get(bucket, notification))
-        await settled(site.cloud.journal.commit_patiently())
+        async with saving(site.cloud):
+            outbound.notifications.delete(outbound.notifications.get(bucket, notification))
         return Response(status_code=204)
 
     return routes

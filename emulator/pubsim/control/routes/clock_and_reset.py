@@ -7,10 +7,10 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import Field
 
-from pubsim.api.awaiting import settled
 from pubsim.control.bodies import Body
 from pubsim.control.pacing import Pacer
 from pubsim.control.routes import PREFIX
+from pubsim.control.saving import saving
 from pubsim.control.site import Site
 from pubsim.core import times
 from pubsim.core.errors import InvalidArgument
@@ -52,10 +52,9 @@ def router(site: Site) -> APIRouter:
 
         async def run() -> ClockState:
             async with turn:
-                cloud.journal.check_writable()
-                if (pending := change()) is not None:
-                    await pending
-                await settled(cloud.journal.commit_patiently())
+                async with saving(cloud):
+                    if (pending := change()) is not None:
+                        await pending
                 return clock_state()
 
         return await asyncio.shield(run())

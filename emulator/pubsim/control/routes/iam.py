@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter
 from pydantic import Field
 
-from pubsim.api.awaiting import settled
 from pubsim.api.methods.iam import check_exists
 from pubsim.control.bodies import Body
 from pubsim.control.routes import PREFIX
+from pubsim.control.saving import saving
 from pubsim.control.site import Site
 from pubsim.core.iam.grants import is_project
 from pubsim.core.iam.members import checked_email
@@ -74,19 +74,16 @@ def router(site: Site) -> APIRouter:
     routes = APIRouter(prefix=PREFIX, tags=["IAM"])
     cloud, iam, grants = site.cloud, site.cloud.iam, site.cloud.iam.grants
 
-    async def store(change: Callable[[], object]) -> None:
-        cloud.journal.check_writable()
-        change()
-        await settled(cloud.journal.commit_patiently())
-
     async def change_binding(change: Callable[[str, str, list[str]], object], body: Grant) -> Policy:
         if not is_project(body.resource):
             check_exists(cloud, body.resource)
-        await store(lambda: change(body.resource, body.role, body.members))
+        async with saving(cloud):
+            change(body.resource, body.role, body.members)
         return _policy(grants.policy(body.resource)["bindings"])
 
     async def put_role(name: str, body: Role) -> Role:
-        await store(lambda: grants.set_role(name, body.included_permissions))
+        async with saving(cloud):
+            grants.set_role(name, body.included_permissions)
         return Role(included_permissions=body.included_permissions)
 
     @routes.get("/iam")
@@ -113,7 +110,8 @@ def router(site: Site) -> APIRouter:
     @routes.put("/iam/defaultCaller")
     async def set_default_caller(body: DefaultCaller) -> DefaultCaller:
         """Says who makes the calls that carry no token, in place of --default-caller, until a reset."""
-        await store(lambda: iam.set_default_caller(body.email))
+        async with saving(cloud):
+            iam.set_default_caller(body.email)
         return DefaultCaller(email=iam.default_caller)
 
     @routes.get("/projects/{project}/iamPolicy")
@@ -125,7 +123,8 @@ def router(site: Site) -> APIRouter:
     async def set_project_policy(project: str, body: SavedPolicy) -> Policy:
         """Replaces the roles granted on a project."""
         bindings = [(binding.role, binding.members) for binding in body.bindings]
-        await store(lambda: grants.set_policy(f"projects/{project}", bindings))
+        async with saving(cloud):
+            grants.set_policy(f"projects/{project}", bindings)
         return await get_project_policy(project)
 
     @routes.put("/projects/{project}/roles/{role_id}")
@@ -141,25 +140,29 @@ def router(site: Site) -> APIRouter:
     @routes.delete("/projects/{project}/roles/{role_id}")
     async def delete_project_role(project: str, role_id: str) -> dict[str, str]:
         """Deletes a custom role. Bindings to it stay, and grant nothing."""
-        await store(lambda: grants.delete_role(f"projects/{project}/roles/{role_id}"))
+        async with saving(cloud):
+            grants.delete_role(f"projects/{project}/roles/{role_id}")
         return {}
 
     @routes.delete("/organizations/{organization}/roles/{role_id}")
     async def delete_organization_role(organization: str, role_id: str) -> dict[str, str]:
         """Deletes a custom role. Bindings to it stay, and grant nothing."""
-        await store(lambda: grants.delete_role(f"organizations/{organization}/roles/{role_id}"))
+        async with saving(cloud):
+            grants.delete_role(f"organizations/{organization}/roles/{role_id}")
         return {}
 
     @routes.put("/groups/{email}")
     async def set_group(email: str, body: Group) -> Group:
         """Creates or replaces a group. Groups may hold groups."""
-        await store(lambda: grants.set_group(email, body.members))
+        async with saving(cloud):
+            grants.set_group(email, body.members)
         return Group(members=grants.groups().get(checked_email(email), []))
 
     @routes.delete("/groups/{email}")
     async def delete_group(email: str) -> dict[str, str]:
         """Deletes a group."""
-        await store(lambda: grants.delete_group(email))
+        async with saving(cloud):
+            grants.delete_group(email)
         return {}
 
     return routes

@@ -12,6 +12,7 @@ from pubsim.control.bodies import Body
 from pubsim.control.pacing import Pacer
 from pubsim.control.redrive import Redrive
 from pubsim.control.routes import PREFIX
+from pubsim.control.saving import saving
 from pubsim.control.site import Site
 from pubsim.core.errors import ApiError
 
@@ -31,13 +32,13 @@ def router(site: Site) -> APIRouter:
 
     async def run(redrive: Redrive) -> Outcome:
         pacer = Pacer()
-        for pending in redrive.steps():
-            # A failed publish is already counted under `left`.
-            with suppress(ApiError):
-                await settled(pending)
-            if pacer.due:
-                await pacer.pause()
-        await settled(cloud.journal.commit_patiently())
+        async with saving(cloud):
+            for pending in redrive.steps():
+                # A failed publish is already counted under `left`.
+                with suppress(ApiError):
+                    await settled(pending)
+                if pacer.due:
+                    await pacer.pause()
         return Outcome(sent=redrive.sent, left=redrive.left)
 
     @routes.post("/projects/{project}/subscriptions/{subscription}:redrive")
@@ -47,7 +48,6 @@ def router(site: Site) -> APIRouter:
         Every subscription of those topics receives them, as new messages without the dead-letter attributes.
         """
         found = cloud.pubsub.subscriptions.get(f"projects/{project}/subscriptions/{subscription}")
-        cloud.journal.check_writable()
         return await asyncio.shield(run(Redrive(cloud, found, body.message_ids if body else None)))
 
     return routes

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from pubsim.api.awaiting import settled
 from pubsim.control.bodies import Body
 from pubsim.control.routes import PREFIX
+from pubsim.control.saving import saving
 from pubsim.control.site import Site
 
 
@@ -70,15 +71,15 @@ def router(site: Site) -> APIRouter:
     async def declare_table(table: str, body: TableDeclaration) -> TableReport:
         """Makes a table, or changes its schema and keeps its rows. A `bq` schema file is a valid body."""
         fields = [field.model_dump(by_alias=True) for field in body.fields]
-        await settled(site.outbound.tables.declare(table, fields, body.primary_key))
-        await settled(site.cloud.journal.commit_patiently())
+        async with saving(site.cloud):
+            await settled(site.outbound.tables.declare(table, fields, body.primary_key))
         return report(table)
 
     @routes.delete("/{table}")
     async def drop_table(table: str) -> dict[str, str]:
         """Drops a table with its rows."""
-        await settled(site.outbound.tables.drop(table))
-        await settled(site.cloud.journal.commit_patiently())
+        async with saving(site.cloud):
+            await settled(site.outbound.tables.drop(table))
         return {}
 
     return routes
