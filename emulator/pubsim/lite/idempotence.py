@@ -24,7 +24,9 @@ MAX_RECEIPTS = 64
 
 
 @dataclass(slots=True, eq=False)
-class Receipt:
+class BatchReceipt:
+    """Where one of a publisher's batches was stored."""
+
     first_sequence: int
     count: int
     first_offset: int
@@ -41,19 +43,19 @@ class Producer:
     """One client ID on one partition."""
 
     def __init__(self, journal: Journal, key: str) -> None:
-        self.receipts: list[Receipt] = []
+        self.receipts: list[BatchReceipt] = []
         self.stream: PublishStream | None = None
         self.writing = False
         self._journal = journal
         self._key = key
         self._forgotten = False
-        self._resendable: list[Receipt] | None = None
+        self._resendable: list[BatchReceipt] | None = None
 
     @property
     def next_sequence(self) -> int:
         return self.receipts[-1].first_sequence + self.receipts[-1].count if self.receipts else 0
 
-    def find_resent(self, first_sequence: int, digest: bytes) -> Receipt | None:
+    def find_resent(self, first_sequence: int, digest: bytes) -> BatchReceipt | None:
         """A new stream begins with the batches that the client has no answer for, in order."""
         if self._resendable is None:
             self._resendable = [receipt for receipt in self.receipts if receipt.unanswered]
@@ -114,7 +116,7 @@ class Producers:
     def restore(self, client_id: bytes, row: bytes, was_stored: Callable[[int], bool]) -> None:
         """A receipt is written with its batch, so it can outlast a write that failed."""
         self.get(client_id).receipts = [
-            Receipt(saved.first_sequence, saved.count, saved.first_offset)
+            BatchReceipt(saved.first_sequence, saved.count, saved.first_offset)
             for saved in wire.stored.LiteProducer.FromString(row).receipts
             if was_stored(saved.first_offset)
         ]

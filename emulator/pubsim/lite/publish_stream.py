@@ -14,7 +14,7 @@ from pubsim.core.errors import Aborted, ApiError, Code, InvalidArgument, Unavail
 from pubsim.lite.capacity import MIB, Meter
 from pubsim.lite.client_library import ClientLibrary
 from pubsim.lite.context import Context
-from pubsim.lite.idempotence import Producer, Receipt, digest_of
+from pubsim.lite.idempotence import BatchReceipt, Producer, digest_of
 from pubsim.lite.messages import Messages, PublishRequest
 from pubsim.lite.partition import Partition
 from pubsim.lite.stream import Stream, check_client_id
@@ -37,7 +37,7 @@ _ALL_REPEATED = wire.lite.PublishResponse(
 @dataclass(slots=True)
 class _Answer:
     response: bytes
-    receipt: Receipt | None = None
+    receipt: BatchReceipt | None = None
 
 
 class PublishStream(Stream):
@@ -193,7 +193,9 @@ class PublishStream(Stream):
         accepted.extend(Messages.measured(messages.records[repeated:]) if repeated else messages)
         answer = _Answer(_response(offset, repeated, count))
         if producer is not None:
-            answer.receipt = Receipt(sequence + repeated, count - repeated, offset, digest, unanswered=True)
+            answer.receipt = BatchReceipt(
+                sequence + repeated, count - repeated, offset, digest, unanswered=True
+            )
             producer.receipts.append(answer.receipt)
         return answer
 

@@ -32,7 +32,7 @@ Refusals: TypeAlias = dict[Receipt, str]
 """The messages of a write that did not fit, each with the reason; with "" if it was passed over."""
 
 
-class Mismatch(Exception):
+class Unexportable(Exception):
     """Why one message cannot be exported."""
 
 
@@ -95,7 +95,7 @@ class Exporter(Sink):
         return Obstacle("PERMISSION_DENIED", reason) if reason else None
 
     def _each_message(self, deliveries: list[Delivery], take: Callable[[wire.Proto], object]) -> Refusals:
-        """For the worker thread. `take` refuses a message by raising Mismatch, or a schema's ApiError."""
+        """For the worker thread. `take` refuses a message by raising Unexportable, or a schema's ApiError."""
         refusals, stopped_keys = Refusals(), set()
         parse, ordered = wire.pubsub.PubsubMessage.FromString, self.subscription.backlog.policy.ordered
         for delivery in deliveries:
@@ -107,7 +107,7 @@ class Exporter(Sink):
                     continue
                 try:
                     take(parse(record))
-                except (Mismatch, ApiError) as error:
+                except (Unexportable, ApiError) as error:
                     refusals[receipt] = str(error).rstrip(".")
                     stopped_keys.add(key)
         return refusals

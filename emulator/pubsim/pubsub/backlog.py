@@ -76,7 +76,7 @@ class Backlog:
     def add(self, batch: Batch, mask: int, failures: dict[int, int] | None = None) -> Entry:
         """Batches must come in publish order."""
         entry = self.entries[batch.first_offset] = Entry(batch, mask, failures)
-        batch.holds += 1
+        batch.keepers += 1
         self.count += mask.bit_count()
         self.size_bytes += bits.size_of(batch, mask)
         if batch.key and self.policy.ordered:

@@ -46,7 +46,7 @@ class Retainer:
             self._log.release(batch)
 
     def _take(self, batch: Batch) -> None:
-        batch.holds += 1
+        batch.keepers += 1
         self.count += len(batch.records)
         self.size_bytes += batch.size_bytes
 

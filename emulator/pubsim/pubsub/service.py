@@ -37,5 +37,5 @@ class PubSub:
         self.subscriptions.restore(topics)
         self.snapshots.restore(topics)
         for topic in topics.values():
-            for batch in [batch for batch in topic.log.batches.values() if not batch.holds]:
+            for batch in [batch for batch in topic.log.batches.values() if not batch.keepers]:
                 topic.log.remove(batch)

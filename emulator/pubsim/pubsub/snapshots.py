@@ -46,7 +46,7 @@ class Snapshot:
         self._unacked_count = sum(map(int.bit_count, unacked.values()))
         self._unacked_bytes = sum(map(bits.size_of, unacked, unacked.values()))
         for batch in unacked:
-            batch.holds += 1
+            batch.keepers += 1
         topic.snapshots.put(self.name, self)
 
     @property

@@ -153,7 +153,7 @@ class Subscription:
                 backlog.note(entry.batch, skipped, EventKind.ACKED, reason)
         # Held across the swap, since this subscription may be all that keeps a batch.
         for batch in masks:
-            batch.holds += 1
+            batch.keepers += 1
         backlog.clear()
         for batch, mask in masks.items():
             backlog.save(backlog.add(batch, mask))

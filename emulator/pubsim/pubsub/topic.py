@@ -126,7 +126,7 @@ class Topic:
             self.name,
             "" if subscriptions else "the topic had no subscription",
         )
-        batch.holds += 1
+        batch.keepers += 1
         if self.retainer is not None:
             self.retainer.hold(batch)
         for snapshot in self.snapshots.unsorted():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 class Batch:
-    __slots__ = ("first_offset", "holds", "key", "publish_time_ns", "records", "size_bytes", "zones")
+    __slots__ = ("first_offset", "keepers", "key", "publish_time_ns", "records", "size_bytes", "zones")
 
     def __init__(
         self,
@@ -23,7 +23,8 @@ class Batch:
         """The ordering key that all of a Pub/Sub batch shares."""
         self.zones = zones
         """Where it has a copy."""
-        self.holds = 0
+        self.keepers = 0
+        """How many backlogs, snapshots and retention settings need it. Lite does not count them."""
 
     @property
     def end_offset(self) -> int:

@@ -94,9 +94,9 @@ class Log:
         return self.placement.in_reach(batch.zones)
 
     def release(self, batch: Batch) -> None:
-        """Gives up one of `batch.holds`. The last to go removes the batch."""
-        batch.holds -= 1
-        if not batch.holds:
+        """For each of `batch.keepers` as it lets go. The last removes the batch."""
+        batch.keepers -= 1
+        if not batch.keepers:
             self.remove(batch)
 
     def remove(self, batch: Batch) -> None:

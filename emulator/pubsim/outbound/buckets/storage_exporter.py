@@ -10,7 +10,7 @@ from pubsim.core.clock import Timer
 from pubsim.core.names import project_of
 from pubsim.outbound.buckets.avro_file import METADATA_FIELDS, AvroFile
 from pubsim.outbound.buckets.service import Buckets
-from pubsim.outbound.exporter import Exporter, Mismatch, Obstacle, Refusals
+from pubsim.outbound.exporter import Exporter, Obstacle, Refusals, Unexportable
 from pubsim.pubsub.consumer import UNLIMITED, Delivery
 from pubsim.pubsub.object_names import object_name
 from pubsim.pubsub.receipts import still_leased
@@ -119,7 +119,7 @@ class StorageExporter(Exporter):
             revision = message.attributes.get(REVISION_ATTRIBUTE, "")
             schema = schemas.export_schema(settings, revision)
             if revision not in files and (reason := _unfit(schema, avro.write_metadata)):
-                raise Mismatch(reason)
+                raise Unexportable(reason)
             data = schemas.avro_binary(settings, message)
         if revision not in files:
             files[revision] = AvroFile(self.subscription.name, avro.write_metadata, schema)

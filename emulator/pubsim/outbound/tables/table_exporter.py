@@ -7,7 +7,7 @@ from functools import partial
 from pubsim.cloud import Cloud
 from pubsim.core import times, wire
 from pubsim.core.errors import NotFound
-from pubsim.outbound.exporter import Exporter, Mismatch, Obstacle, Refusals, exported_attributes
+from pubsim.outbound.exporter import Exporter, Obstacle, Refusals, Unexportable, exported_attributes
 from pubsim.outbound.tables.columns import Column, TableSchema
 from pubsim.outbound.tables.service import LANE, Tables
 from pubsim.outbound.tables.table_file import Row, TableFile
@@ -100,10 +100,12 @@ class TableExporter(Exporter):
     def _row(self, schema: TableSchema, message: wire.Proto, settings: wire.Proto) -> Row:
         fields = self._fields(message, settings)
         if not isinstance(fields, dict):
-            raise Mismatch("the message is not an object")
+            raise Unexportable("the message is not an object")
         change = fields.pop(_CHANGE_TYPE, None) or ""
         if change and (change not in ("UPSERT", "DELETE") or not schema.primary_key):
-            raise Mismatch(f"{_CHANGE_TYPE} must be UPSERT or DELETE, and the table must have a primary key")
+            raise Unexportable(
+                f"{_CHANGE_TYPE} must be UPSERT or DELETE, and the table must have a primary key"
+            )
         sequence = _sortable(fields.pop(_CHANGE_SEQUENCE, None))
         if self._export.write_metadata:
             fields |= {
@@ -125,5 +127,7 @@ def _sortable(sequence: object) -> str:
     if sequence in (None, ""):
         return ""
     if not isinstance(sequence, str) or not _SEQUENCE_NUMBER.fullmatch(sequence):
-        raise Mismatch(f"{_CHANGE_SEQUENCE} must be text: up to four hexadecimal numbers, joined by slashes")
+        raise Unexportable(
+            f"{_CHANGE_SEQUENCE} must be text: up to four hexadecimal numbers, joined by slashes"
+        )
     return "/".join(section.zfill(16) for section in sequence.upper().split("/"))

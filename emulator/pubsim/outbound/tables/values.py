@@ -9,7 +9,7 @@ from decimal import ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal
 from typing import Any, NoReturn
 
 from pubsim.core.errors import excerpt
-from pubsim.outbound.exporter import Mismatch
+from pubsim.outbound.exporter import Unexportable
 from pubsim.outbound.tables import temporal
 from pubsim.outbound.tables.columns import DIGITS, Column
 from pubsim.pubsub.schemas.definition import json_problem
@@ -25,17 +25,17 @@ def parse_json(data: bytes | str) -> Any:
     try:
         return _DECODER.decode(data.decode() if isinstance(data, bytes) else data)
     except (ValueError, ArithmeticError, RecursionError) as error:
-        raise Mismatch(f"the data is not valid JSON ({json_problem(data, error)})") from None
+        raise Unexportable(f"the data is not valid JSON ({json_problem(data, error)})") from None
 
 
 def fitted(record: Column, value: Any, drop_unknown: bool, path: str = "") -> dict[str, Any]:
     """By column name, with every column present."""
     if not isinstance(value, dict):
-        raise Mismatch(f"{f'the field {path[:-1]!r}' if path else 'the message'} is not an object")
+        raise Unexportable(f"{f'the field {path[:-1]!r}' if path else 'the message'} is not an object")
     given = {str(key).lower(): item for key, item in value.items()}
     if not drop_unknown and not given.keys() <= record.by_name.keys():
         unknown = next(key for key in value if str(key).lower() not in record.by_name)
-        raise Mismatch(f"the table has no column for the field {excerpt(f'{path}{unknown}', 100)!r}")
+        raise Unexportable(f"the table has no column for the field {excerpt(f'{path}{unknown}', 100)!r}")
     return {
         column.name: _field(column, given.get(key), drop_unknown, path + column.name)
         for key, column in record.by_name.items()
@@ -55,10 +55,10 @@ def _field(column: Column, value: Any, drop_unknown: bool, path: str) -> Any:
             # BigQuery has no maps.
             value = [{"key": key, "value": item} for key, item in value.items()]
         if not isinstance(value, list | None) or None in (value or ()):
-            raise Mismatch(f"the field {path!r} is not an array without nulls")
+            raise Unexportable(f"the field {path!r} is not an array without nulls")
         return [_single(column, item, drop_unknown, path) for item in value or ()]
     if value is None and column.mode == "REQUIRED":
-        raise Mismatch(f"the required field {path!r} is missing")
+        raise Unexportable(f"the required field {path!r} is missing")
     return None if value is None else _single(column, value, drop_unknown, path)
 
 
@@ -67,10 +67,10 @@ def _single(column: Column, value: Any, drop_unknown: bool, path: str) -> Any:
         return fitted(column, value, drop_unknown, f"{path}.")
     try:
         value = _decimal(column, value) if column.type in DIGITS else _CONVERSIONS[column.type](value)
-    except (ValueError, TypeError, ArithmeticError, RecursionError, Mismatch):
-        raise Mismatch(f"the field {path!r} is not a valid {column.type}") from None
+    except (ValueError, TypeError, ArithmeticError, RecursionError, Unexportable):
+        raise Unexportable(f"the field {path!r} is not a valid {column.type}") from None
     if column.max_length is not None and len(value) > column.max_length:
-        raise Mismatch(f"the field {path!r} is longer than its maxLength of {column.max_length}")
+        raise Unexportable(f"the field {path!r} is longer than its maxLength of {column.max_length}")
     return value
 
 
