@@ -9,7 +9,6 @@ from typing import Any, Generic, TypeAlias, TypeVar, cast
 from pubsim.core.errors import ApiError
 
 T = TypeVar("T")
-U = TypeVar("U")
 
 
 class Deferred(Generic[T]):

@@ -98,6 +98,10 @@ def already_exists(resource: str) -> AlreadyExists:
     return AlreadyExists(f"Resource already exists in the project (resource={resource}).")
 
 
+def over_quota(most: int, collection: str, scope: str) -> ResourceExhausted:
+    return ResourceExhausted(f"You have exceeded your quota of {most} {collection} per {scope}.")
+
+
 def invalid_argument(argument: str) -> InvalidArgument:
     return InvalidArgument(f"You have passed an invalid argument to the service (argument={argument}).")
 

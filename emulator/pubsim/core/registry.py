@@ -49,9 +49,9 @@ class Registry(Generic[T]):
     def count(self, prefix: str) -> int:
         return self._items.bisect_left(_end_of(prefix)) - self._items.bisect_left(prefix)
 
-    def under(self, prefix: str, after: str = "") -> Iterator[T]:
+    def under(self, prefix: str) -> Iterator[T]:
         """In name order. Copy the result before removing anything."""
-        names = self._items.irange(max(prefix, after), _end_of(prefix), inclusive=(False, False))
+        names = self._items.irange(prefix, _end_of(prefix), inclusive=(False, False))
         return map(self._items.__getitem__, names)
 
     def in_project(self, project: str | None) -> list[T]:
@@ -59,8 +59,7 @@ class Registry(Generic[T]):
 
     def page(self, prefix: str, size: int, token: str) -> tuple[list[T], str]:
         """A page as Pub/Sub cuts it, and the token for the next."""
-        if not 0 <= size <= MAX_PAGE_SIZE:
-            raise out_of_bounds("page_size", size, 0, MAX_PAGE_SIZE)
+        check_page_size(size)
         return self.slice(prefix, size or DEFAULT_PAGE_SIZE, token)
 
     def slice(self, prefix: str, size: int, token: str) -> tuple[list[T], str]:
@@ -69,6 +68,11 @@ class Registry(Generic[T]):
         chosen = list(itertools.islice(names, size))
         more = next(names, None) is not None
         return [self._items[name] for name in chosen], page_token(chosen[-1]) if more else ""
+
+
+def check_page_size(size: int) -> None:
+    if not 0 <= size <= MAX_PAGE_SIZE:
+        raise out_of_bounds("page_size", size, 0, MAX_PAGE_SIZE)
 
 
 def page_token(position: str) -> str:

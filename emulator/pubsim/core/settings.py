@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-GIB = 1 << 30
+from pubsim.core.sizes import GIB
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,10 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
+# What protobuf allows: the years 1 to 9999, and a span of 10,000 years.
+TIMESTAMP_SECONDS = range(-62_135_596_800, 253_402_300_800)
+MAX_DURATION_SECONDS = 315_576_000_000
+
 
 def from_seconds(seconds: float) -> int:
     return round(seconds * SECOND)
@@ -20,6 +24,11 @@ def nanoseconds(value: wire.Proto) -> int:
 
 def timestamp(time_ns: int) -> wire.Proto:
     return wire.protobuf.Timestamp(seconds=time_ns // SECOND, nanos=time_ns % SECOND)
+
+
+def whole_milliseconds(time_ns: int) -> int:
+    """The precision of the times that production shows."""
+    return time_ns - time_ns % MILLISECOND
 
 
 def rfc3339(time_ns: int) -> str:

@@ -15,7 +15,6 @@ from pubsim.core import times
 from pubsim.core.runtime import Runtime
 from pubsim.lite.alarm import Alarm
 
-MIB = 1 << 20
 # Short, so that even a run of a few seconds comes close to the provisioned rate.
 BURST_SECONDS = 0.2
 USAGE_SECONDS = 10

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from pubsim.core import times
 from pubsim.core.deferred import Eventually, attempt
 from pubsim.core.errors import ApiError, Code
+from pubsim.core.sizes import MIB
 from pubsim.lite.alarm import Alarm
-from pubsim.lite.capacity import MIB, Meter
+from pubsim.lite.capacity import Meter
 from pubsim.lite.context import Context
 from pubsim.lite.export_messages import Run, partition_for_key, runs_of
 from pubsim.lite.messages import Messages, sequenced

@@ -11,7 +11,8 @@ from pubsim.core import times, wire
 from pubsim.core.calls import Call, SessionOutlet
 from pubsim.core.deferred import attempt
 from pubsim.core.errors import Aborted, ApiError, Code, InvalidArgument, Unavailable, check_range, too_large
-from pubsim.lite.capacity import MIB, Meter
+from pubsim.core.sizes import MIB
+from pubsim.lite.capacity import Meter
 from pubsim.lite.client_library import ClientLibrary
 from pubsim.lite.context import Context
 from pubsim.lite.idempotence import BatchReceipt, Producer, digest_of
@@ -26,7 +27,8 @@ WRITE_BYTES = 4 * MIB
 PAUSE_AT_BYTES = 4 * MIB
 MAX_QUEUED_BYTES = 64 * MIB
 _MAX_SEQUENCE = 2**63 - 1 - MAX_MESSAGES
-_YEAR_1_NS, _YEAR_10000_NS = -62_135_596_800 * times.SECOND, 253_402_300_800 * times.SECOND
+_YEAR_1_NS = times.TIMESTAMP_SECONDS.start * times.SECOND
+_YEAR_10000_NS = times.TIMESTAMP_SECONDS.stop * times.SECOND
 
 _OPENED = wire.bytes_field(1, b"")
 _ALL_REPEATED = wire.lite.PublishResponse(

@@ -7,7 +7,8 @@ from pubsim.core import times, wire
 from pubsim.core.errors import FailedPrecondition, InvalidArgument, too_small
 from pubsim.core.masks import mask_paths, updated_copy
 from pubsim.core.registry import Registry
-from pubsim.lite.capacity import MIB, Bucket, FlowState, Limit, Usage
+from pubsim.core.sizes import MIB
+from pubsim.lite.capacity import Bucket, FlowState, Limit, Usage
 from pubsim.lite.catalog import Catalog
 from pubsim.lite.context import Context
 from pubsim.lite.names import is_zonal, location_of

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pubsim.core import times
 from pubsim.core.errors import Code
 from pubsim.core.names import project_of
-from pubsim.lite.capacity import MIB, FlowState, Limit
+from pubsim.core.sizes import MIB
+from pubsim.lite.capacity import FlowState, Limit
 from pubsim.lite.names import location_of
 from pubsim.lite.operations import Operation
 from pubsim.lite.partition import Partition

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from pubsim.core import wire
 from pubsim.core.calls import Call, SessionOutlet
 from pubsim.core.errors import Aborted, ApiError, Code, FailedPrecondition, InvalidArgument, error_info
-from pubsim.lite.capacity import MIB, FlowState, Meter
+from pubsim.core.sizes import MIB
+from pubsim.lite.capacity import FlowState, Meter
 from pubsim.lite.client_library import ClientLibrary
 from pubsim.lite.context import Context
 from pubsim.lite.cursors import check_offset

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from pubsim.core import times, wire
 from pubsim.core.errors import InvalidArgument
 from pubsim.core.registry import Registry
-from pubsim.lite.capacity import MIB, Limit
+from pubsim.core.sizes import MIB
+from pubsim.lite.capacity import Limit
 from pubsim.lite.catalog import missing
 from pubsim.lite.context import Context
 from pubsim.lite.names import is_zonal, location_of

@@ -9,7 +9,6 @@ MUTABLE_FIELDS = ("partition_config", "retention_config", "reservation_config")
 MAX_PARTITIONS = 4096
 MAX_PARTITION_BYTES = 10 << 40
 _MIB_PER_SCALE = 4
-_MAX_DURATION_SECONDS = 315_576_000_000
 
 
 def capacity_mib_per_second(config: wire.Proto) -> tuple[int, int]:
@@ -41,7 +40,7 @@ def prepare_topic(settings: Settings, config: wire.Proto, current_bytes: int = M
 
 
 def _is_positive_duration(period: wire.Proto) -> bool:
-    in_range = 0 <= period.seconds <= _MAX_DURATION_SECONDS and 0 <= period.nanos < times.SECOND
+    in_range = 0 <= period.seconds <= times.MAX_DURATION_SECONDS and 0 <= period.nanos < times.SECOND
     return bool(in_range and times.nanoseconds(period))
 
 

@@ -4,7 +4,7 @@ from typing import Generic, Protocol, TypeVar
 
 from pubsim.core import wire
 from pubsim.core.counters import RequestStats
-from pubsim.core.errors import ResourceExhausted, already_exists, not_found
+from pubsim.core.errors import already_exists, not_found, over_quota
 from pubsim.core.names import check_name, check_project_name, id_of, project_of
 from pubsim.core.registry import Registry
 from pubsim.pubsub.context import Context
@@ -52,7 +52,7 @@ class Catalog(Generic[R]):
 
     def _check_quota(self, count: int, most: int, scope: str) -> None:
         if count >= most:
-            raise ResourceExhausted(f"You have exceeded your quota of {most} {self._collection} per {scope}.")
+            raise over_quota(most, self._collection, scope)
 
     def _add(self, resource: R) -> None:
         self._context.runtime.requests[resource.name] = RequestStats()

@@ -10,6 +10,7 @@ from pubsim.core import times, wire
 from pubsim.core.deferred import Eventually, then
 from pubsim.core.errors import ApiError, NotFound, PermissionDenied
 from pubsim.core.names import id_of, project_of
+from pubsim.core.sizes import cut_to_bytes
 from pubsim.pubsub import bits
 from pubsim.pubsub.context import Context
 from pubsim.pubsub.messages import MAX_VALUE_BYTES
@@ -51,9 +52,7 @@ def forward(
         f"{ATTRIBUTE_PREFIX}TopicPublishTime": published.isoformat(timespec="milliseconds"),
     }
     if cause and subscription.backlog.policy.kind in EXPORT_FIELDS:
-        added[f"{ATTRIBUTE_PREFIX}DeliveryErrorMessage"] = cause.encode()[:MAX_VALUE_BYTES].decode(
-            errors="ignore"
-        )
+        added[f"{ATTRIBUTE_PREFIX}DeliveryErrorMessage"] = cut_to_bytes(cause, MAX_VALUE_BYTES)
     records = [_copy(record, added) for record in bits.records_of(batch, mask)]
     return then(topic.publish(records, batch.key), lambda _: name)
 

@@ -1,6 +1,6 @@
 """Production's checks on a topic's ingestion settings."""
 
-from pubsim.core import wire
+from pubsim.core import times, wire
 from pubsim.core.errors import InvalidArgument, excerpt
 from pubsim.core.runtime import Runtime
 from pubsim.pubsub.object_globs import compile_glob
@@ -16,7 +16,6 @@ _REMOTE_SOURCES = {
     ),
     "confluent_cloud": ("Confluent Cloud", ("bootstrap_server", "topic", "identity_pool_id")),
 }
-_TIMESTAMP_SECONDS = range(-62_135_596_800, 253_402_300_800)
 
 
 def prepare_ingestion(runtime: Runtime, config: wire.Proto) -> None:
@@ -44,7 +43,7 @@ def _prepare_storage(source: wire.Proto) -> None:
     check_bucket_name(source.bucket)
     compile_glob(source.match_glob)
     minimum = source.minimum_object_create_time
-    if minimum.seconds not in _TIMESTAMP_SECONDS or not 0 <= minimum.nanos < 10**9:
+    if minimum.seconds not in times.TIMESTAMP_SECONDS or not 0 <= minimum.nanos < times.SECOND:
         raise InvalidArgument("The minimum_object_create_time is not a valid time.")
     if source.WhichOneof("input_format") in (None, "text_format"):
         source.text_format.delimiter = source.text_format.delimiter or "\n"

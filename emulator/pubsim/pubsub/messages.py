@@ -147,11 +147,6 @@ def _time_and_id_header(publish_time_ms: int) -> bytes:
     return wire.bytes_field(4, time) + wire.field_header(3, 16)
 
 
-def with_attributes(records: Iterable[bytes], attributes: dict[str, str]) -> list[bytes]:
-    added = wire.pubsub.PubsubMessage(attributes=attributes).SerializeToString(deterministic=True)
-    return [record + added for record in records]
-
-
 def publish_response(message_ids: Sequence[int]) -> bytes:
     if isinstance(message_ids, range) and len(message_ids) > 1:
         runs = _spelled(message_ids.start, len(message_ids))

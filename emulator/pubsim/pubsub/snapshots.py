@@ -122,7 +122,7 @@ class Snapshots(Catalog[Snapshot]):
                 "The subscription's oldest unacknowledged message is too old: "
                 "the snapshot would expire in less than 1 hour."
             )
-        expire_time = times.timestamp(expires_ns - expires_ns % times.MILLISECOND)
+        expire_time = times.timestamp(times.whole_milliseconds(expires_ns))
         config = wire.pubsub.Snapshot(
             name=name, topic=topic.name, expire_time=expire_time, labels=request.labels
         )

@@ -30,7 +30,6 @@ MAX_ACK_DEADLINE_SECONDS = 600
 
 _DEFAULT_RETENTION_NS = 7 * times.DAY
 _DEFAULT_TTL_NS = 31 * times.DAY
-_MAX_DURATION_SECONDS = 315_576_000_000
 _MAX_BACKOFF_NS = 600 * times.SECOND
 
 
@@ -84,8 +83,10 @@ def _prepare_lifetimes(config: wire.Proto) -> None:
     ttl_ns = times.nanoseconds(expiration.ttl)
     if ttl_ns < times.DAY or expiration.ttl.nanos < 0:
         raise too_small("expiration duration", times.format_duration(ttl_ns), "24h")
-    if expiration.ttl.seconds > _MAX_DURATION_SECONDS or expiration.ttl.nanos >= times.SECOND:
-        raise too_large("expiration duration", times.format_duration(ttl_ns), f"{_MAX_DURATION_SECONDS}s")
+    if expiration.ttl.seconds > times.MAX_DURATION_SECONDS or expiration.ttl.nanos >= times.SECOND:
+        raise too_large(
+            "expiration duration", times.format_duration(ttl_ns), f"{times.MAX_DURATION_SECONDS}s"
+        )
     if times.nanoseconds(retention) > ttl_ns:
         raise InvalidArgument(
             f"The subscription's message retention duration ({retention.seconds} seconds) cannot be "

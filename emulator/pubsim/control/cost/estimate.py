@@ -13,13 +13,11 @@ from pubsim.control.cost.prices import LitePrices, Prices, PubSubPrices
 from pubsim.control.metrics.pubsub import delivery_of, oldest_unacked_age, retained_acked_bytes
 from pubsim.core import times
 from pubsim.core.names import project_number
-from pubsim.core.settings import GIB
-from pubsim.lite.capacity import MIB
+from pubsim.core.sizes import GIB, MIB, TIB
 from pubsim.lite.reservations import UNITS_PER_MIB_PER_SECOND, Traffic
 from pubsim.lite.topic_config import capacity_mib_per_second
 from pubsim.pubsub.topic import Topic
 
-TIB = 1024 * GIB
 MONTH_HOURS = 730
 
 _MONTH_SECONDS = MONTH_HOURS * 3600

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 from pubsim.core import wire
+from pubsim.core.sizes import cut_to_bytes
 from pubsim.pubsub import messages
 from pubsim.pubsub.schemas.avro import without_logical_types
 
@@ -91,11 +92,7 @@ def _exported(file: BinaryIO) -> Iterator[bytes]:
         if not isinstance(record, dict) or not isinstance(record.get("data"), bytes):
             raise ValueError("a record has no data field of bytes")
         attributes = {
-            _cut(key, messages.MAX_KEY_BYTES): _cut(value, messages.MAX_VALUE_BYTES)
+            cut_to_bytes(key, messages.MAX_KEY_BYTES): cut_to_bytes(value, messages.MAX_VALUE_BYTES)
             for key, value in itertools.islice(record.get("attributes", {}).items(), messages.MAX_ATTRIBUTES)
         }
         yield wire.pubsub.PubsubMessage(data=record["data"], attributes=attributes).SerializeToString()
-
-
-def _cut(text: str, size_bytes: int) -> str:
-    return text.encode()[:size_bytes].decode(errors="ignore")

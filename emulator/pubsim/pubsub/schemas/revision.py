@@ -7,7 +7,6 @@ from functools import cached_property
 
 from pubsim.core import wire
 from pubsim.core.errors import InvalidArgument, error_info, too_large
-from pubsim.pubsub.messages import with_attributes
 from pubsim.pubsub.schemas.definition import Definition, Mismatch
 
 MAX_DEFINITION_BYTES = 300 * 1024
@@ -138,9 +137,10 @@ def validated(revisions: Sequence[Revision], encoding: int, records: Sequence[by
 
 
 def _attributes(revision: Revision, encoding: int) -> bytes:
+    """Appended to a serialized message, these bytes add to its attributes."""
     attributes = {
         "googclient_schemaname": revision.config.name,
         ENCODING_ATTRIBUTE: ENCODINGS[encoding],
         REVISION_ATTRIBUTE: revision.id,
     }
-    return with_attributes([b""], attributes)[0]
+    return bytes(wire.pubsub.PubsubMessage(attributes=attributes).SerializeToString(deterministic=True))

@@ -44,7 +44,7 @@ class Schema:
             )
         revision.config.name = self.name
         revision.config.revision_id = revision_id
-        revision.config.revision_create_time.CopyFrom(times.timestamp(now_ns - now_ns % times.MILLISECOND))
+        revision.config.revision_create_time.CopyFrom(times.timestamp(times.whole_milliseconds(now_ns)))
         self.revisions.insert(0, revision)
         self.ids.append(revision_id)
 

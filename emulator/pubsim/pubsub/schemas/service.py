@@ -12,15 +12,14 @@ from pubsim.core.errors import (
     FailedPrecondition,
     InvalidArgument,
     NotFound,
-    ResourceExhausted,
     already_exists,
     excerpt,
     not_found,
-    out_of_bounds,
+    over_quota,
 )
 from pubsim.core.iam.service import Iam
 from pubsim.core.names import check_name, check_project_name, id_of, invalid_name
-from pubsim.core.registry import MAX_PAGE_SIZE, Registry, page_token, read_page_token
+from pubsim.core.registry import Registry, check_page_size, page_token, read_page_token
 from pubsim.core.runtime import Runtime
 from pubsim.pubsub.lane_pool import LanePool
 from pubsim.pubsub.schemas.definition import Mismatch
@@ -74,9 +73,7 @@ class Schemas:
             if name in self.registry:
                 raise already_exists(name)
             if self.registry.count(f"{request.parent}/schemas/") >= MAX_PER_PROJECT:
-                raise ResourceExhausted(
-                    f"You have exceeded your quota of {MAX_PER_PROJECT} schemas per project."
-                )
+                raise over_quota(MAX_PER_PROJECT, "schemas", "project")
             return self._add(Schema(name), revision).view(with_id=False)
 
         return then(self._compile(request.schema), add)
@@ -93,8 +90,7 @@ class Schemas:
 
     def revisions_page(self, request: wire.Proto) -> wire.Proto:
         schema = self.get(request.name)
-        if not 0 <= request.page_size <= MAX_PAGE_SIZE:
-            raise out_of_bounds("page_size", request.page_size, 0, MAX_PAGE_SIZE)
+        check_page_size(request.page_size)
         left, size, prefix = schema.revisions, request.page_size or MAX_REVISIONS, f"{schema.name}@"
         if request.page_token:
             last_shown = read_page_token(request.page_token, prefix).removeprefix(prefix)

@@ -12,7 +12,6 @@ from pubsim.pubsub.transforms.engine import Engine
 Outcome = bytes | ApiError | None
 """The new serialized PubsubMessage (ID, time and ordering key kept), why it failed, or None if dropped."""
 
-_LAST_SECOND = 253_402_300_799
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
@@ -53,7 +52,7 @@ def _arguments(message: wire.Proto) -> str:
 
 @lru_cache(maxsize=16)
 def _to_the_second(seconds: int) -> str:
-    return times.rfc3339(min(max(seconds, 0), _LAST_SECOND) * times.SECOND)
+    return times.rfc3339(min(max(seconds, 0), times.TIMESTAMP_SECONDS[-1]) * times.SECOND)
 
 
 def _returned(udf: wire.Proto, record: bytes, text: str) -> Outcome:
