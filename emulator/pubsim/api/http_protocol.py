@@ -62,7 +62,10 @@ class _Protocol(HttpToolsProtocol):
         try:
             self._feed(data)
         except httptools.HttpParserError:
-            self._refuse("The request is not valid HTTP/1.1.")
+            if len(self.pipeline) > _MAX_PIPELINED_REQUESTS:
+                self._refuse(f"More than {_MAX_PIPELINED_REQUESTS} requests are pipelined.")
+            else:
+                self._refuse("The request is not valid HTTP/1.1.")
             return
         if self._bytes_without_body > _MAX_HEAD_BYTES:
             self._refuse(f"The request's headers are longer than {_MAX_HEAD_BYTES} bytes.")

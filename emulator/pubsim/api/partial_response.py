@@ -7,8 +7,8 @@ from pubsim.api.json_reader import fields_by_spelling
 from pubsim.api.json_writer import has_own_json_form, is_map
 from pubsim.core.errors import InvalidArgument, excerpt
 
-Selection: TypeAlias = list[list[str]]
-"""Paths of JSON names. An empty path selects everything."""
+Selection: TypeAlias = dict[str, "Selection"]
+"""By JSON name, what to keep inside it. `*` keeps everything."""
 
 _TOKEN = re.compile(r"[(),]|[^(),\s]+")
 _MAX_DEPTH = 10
@@ -16,8 +16,8 @@ _MAX_DEPTH = 10
 
 def parse_selection(text: str, descriptor: Any) -> Selection:
     refusal = InvalidArgument(f"Invalid field selection {excerpt(text)}")
-    paths: Selection = []
-    prefixes: Selection = [[]]
+    paths: list[list[str]] = []
+    prefixes: list[list[str]] = [[]]
     previous = "("
     for token in _TOKEN.findall(text):
         if token == "(" and previous not in "()," and len(prefixes) < _MAX_DEPTH:
@@ -28,13 +28,24 @@ def parse_selection(text: str, descriptor: Any) -> Selection:
             raise refusal
         elif token != ",":
             paths.append(prefixes[-1] + [step for step in re.split("[/.]", token) if step != "*"])
+            if len(paths[-1]) > _MAX_DEPTH:
+                raise refusal
         previous = token
     if len(prefixes) > 1:
         raise refusal
     try:
-        return [_json_names(path, descriptor) for path in paths]
+        return _as_tree([_json_names(path, descriptor) for path in paths])
     except KeyError:
         raise refusal from None
+
+
+def _as_tree(paths: list[list[str]]) -> Selection:
+    root: Selection = {}
+    for path in paths:
+        node = root
+        for step in (*path, "*"):
+            node = node.setdefault(step, {})
+    return root
 
 
 def _json_names(path: list[str], descriptor: Any) -> list[str]:
@@ -46,10 +57,9 @@ def _json_names(path: list[str], descriptor: Any) -> list[str]:
     return [field.json_name, *_json_names(path[1:], field.message_type)]
 
 
-def select(value: Any, paths: Selection) -> Any:
+def select(value: Any, selection: Selection) -> Any:
     if isinstance(value, list):
-        return [select(item, paths) for item in value]
-    if [] in paths or not isinstance(value, dict):
+        return [select(item, selection) for item in value]
+    if "*" in selection or not isinstance(value, dict):
         return value
-    inner = {name: [path[1:] for path in paths if path[0] == name] for name in value}
-    return {name: select(value[name], inner[name]) for name in value if inner[name]}
+    return {name: select(item, selection[name]) for name, item in value.items() if name in selection}

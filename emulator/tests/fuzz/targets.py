@@ -12,13 +12,13 @@ from google.protobuf import json_format
 from pubsim.api.awaiting import settled
 from pubsim.api.json_writer import message_to_json
 from pubsim.api.methods import METHODS
+from pubsim.api.waiting import give_up
 from pubsim.control.seed.document import Mistake
 from pubsim.control.seed.planner import Planner
 from pubsim.control.seed.seeder import Seeder
 from pubsim.control.seed.wrappers import add_wrapper_seed
 from pubsim.core import wire
 from pubsim.core.calls import Call
-from pubsim.core.deferred import Deferred
 from pubsim.core.errors import ApiError, Code
 from pubsim.pubsub.filter_grammar import parse_filter
 from tests.fuzz import control_calls, odd
@@ -60,8 +60,7 @@ class Fuzzer:
         self.latest = method.name, (request := self._requests.spoil(self._requests.sound(method)))
         try:
             result = self.world.dispatcher.call(method, self._sometimes_spoilt(request), self._call())
-            abandon = result.abandon if isinstance(result, Deferred) else lambda: None
-            response = await self.world.finish(settled(result), abandon)
+            response = await self.world.finish(settled(result), lambda: self._tire_of(result))
         except ApiError as error:
             error.to_status().SerializeToString()
             self.world.note(method.request, error.code)
@@ -163,6 +162,10 @@ class Fuzzer:
             self.world.note(what, error.code)
         else:
             self.world.note(what, Code.OK)
+
+    def _tire_of(self, result):
+        """Only a fault may hold a call for longer than an empty Pull waits."""
+        give_up(result) if self.world.faults.active else result.abandon()
 
     def _send(self, stream, first):
         """Mostly what is in turn: an opening request first, and none later."""

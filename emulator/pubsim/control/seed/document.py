@@ -57,7 +57,7 @@ class Document:
             return json.loads(self._text, object_pairs_hook=_without_repeats)
         except json.JSONDecodeError as error:
             if must_be_json:
-                raise self.mistake(error.lineno, f"This is not valid JSON: {error.msg}.") from None
+                raise self._unreadable("JSON", error.lineno, error.msg) from None
         except (RecursionError, ValueError):
             # A repeated key, deep nesting or a huge number. JSON is YAML, whose reader knows the line.
             self._with_lines()
@@ -77,6 +77,12 @@ class Document:
                 line, node = node.lines[step], node[step]
         return line
 
+    def _unreadable(self, language: str, line: int, cause: str) -> Mistake:
+        # Quoted, so that a tab or a no-break space shows. The fault is often in the line before.
+        near = [repr(excerpt(each, 80)) for each in self._text.splitlines()[max(line - 2, 0) : line]]
+        advice = f"Look at {' and '.join(near)}." if near else ""
+        return self.mistake(line, f"This is not valid {language}: {cause}. {advice}".rstrip())
+
     def _with_lines(self) -> Any:
         # JSON may write an emoji as two escapes, which YAML refuses.
         return self._as_yaml(re.sub(r"\\u[dD]", r"\\u0", self._text))
@@ -89,10 +95,7 @@ class Document:
         except yaml.MarkedYAMLError as error:
             index = error.problem_mark.line if error.problem_mark else 0
             cause = ", ".join(filter(None, (error.context, error.problem)))
-            # Quoted, so that a tab or a no-break space shows. The fault is often in the line before.
-            near = [excerpt(line, 80) for line in text.splitlines()[max(index - 1, 0) : index + 1]]
-            shown = " and ".join(map(repr, near))
-            raise self.mistake(index + 1, f"This is not valid YAML: {cause}. Look at {shown}.") from None
+            raise self._unreadable("YAML", index + 1, cause) from None
         except yaml.reader.ReaderError as error:
             line = text.count("\n", 0, text.find(chr(error.character))) + 1
             raise self.mistake(line, f"YAML does not allow the character {chr(error.character)!r}.") from None
