@@ -7,14 +7,14 @@ from pydantic import Field
 
 from pubsim.cloud import Cloud
 from pubsim.control.bodies import Body
+from pubsim.control.lite_backlogs import lite_topic_name
 from pubsim.control.metrics.pubsub import delivery_of, oldest_unacked_age
-from pubsim.control.surveying import surviving
+from pubsim.control.pacing import surviving
 from pubsim.core import wire
 from pubsim.core.names import project_number, project_of
 from pubsim.lite import status
 from pubsim.lite.subscription import Subscription as LiteSubscription
 from pubsim.pubsub.subscription import Subscription
-from pubsim.pubsub.topic import DELETED_TOPIC
 
 
 class LinkedTopic(Body):
@@ -64,6 +64,10 @@ def linked_subscriptions(cloud: Cloud, project: str) -> Iterator[LinkedSubscript
             yield lite_link(cloud, lite_subscription)
 
 
+def shown_delivery(subscription: Subscription) -> str:
+    return "detached" if subscription.config.detached else delivery_of(subscription)
+
+
 def _destination(config: wire.Proto) -> str | None:
     bucket = config.cloud_storage_config.bucket
     table = config.bigquery_config.table or config.bigtable_config.table
@@ -75,7 +79,7 @@ def _link(cloud: Cloud, subscription: Subscription) -> LinkedSubscription:
     return LinkedSubscription(
         name=subscription.name,
         topic=config.topic,
-        delivery="detached" if config.detached else delivery_of(subscription),
+        delivery=shown_delivery(subscription),
         destination=_destination(config),
         dead_letter_topic=config.dead_letter_policy.dead_letter_topic or None,
         backlog=subscription.backlog.count,
@@ -89,7 +93,7 @@ def lite_link(cloud: Cloud, subscription: LiteSubscription) -> LinkedSubscriptio
     halted = found.export_state not in (None, "ACTIVE", "PAUSED")
     return LinkedSubscription(
         name=by_id(found.name),
-        topic=by_id(found.topic) if found.topic else DELETED_TOPIC,
+        topic=lite_topic_name(cloud.lite, subscription),
         delivery="export" if found.export_state else "lite",
         destination=found.export_destination and by_id(found.export_destination),
         dead_letter_topic=found.dead_letter_topic and by_id(found.dead_letter_topic),

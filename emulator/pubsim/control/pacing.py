@@ -2,6 +2,14 @@
 
 import asyncio
 import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from pubsim.core.registry import Registry
+from pubsim.pubsub.catalog import Resource
+
+T = TypeVar("T")
+R = TypeVar("R", bound=Resource)
 
 # A call takes several turns of the loop, and waits for a slice in each.
 _SLICE_SECONDS = 0.002
@@ -18,3 +26,18 @@ class Pacer:
     async def pause(self) -> None:
         await asyncio.sleep(0)
         self._slice_ends = time.monotonic() + _SLICE_SECONDS
+
+
+def surviving(registry: Registry[R]) -> Iterator[R]:
+    """For a reader that pauses: a resource that is deleted meanwhile is left out."""
+    return (resource for resource in list(registry) if registry.find(resource.name) is resource)
+
+
+async def paced(items: Iterable[T]) -> list[T]:
+    """The items as a list, with pauses for other clients while they are made."""
+    gathered, pacer = [], Pacer()
+    for item in items:
+        gathered.append(item)
+        if pacer.due:
+            await pacer.pause()
+    return gathered

@@ -94,12 +94,9 @@ class Alerts:
         subjects: SharedSubjects = {}
         changes: list[int] = []
         for name, watch in list(self._watches.items()):
-            if watch.metric.subjects not in subjects:
-                found = subjects[watch.metric.subjects] = []
-                for subject in watch.metric.subjects(self._cloud):
-                    found.append(subject)
-                    if not len(found) % _SUBJECTS_PER_STEP:
-                        yield True
+            for count in watch.metric.find_subjects(self._cloud, subjects):
+                if not count % _SUBJECTS_PER_STEP:
+                    yield True
             if self._watches.get(name) is watch:
                 changes += watch.sample(self._clock.now_ns(), subjects)
                 yield True

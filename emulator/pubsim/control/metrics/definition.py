@@ -1,6 +1,6 @@
 """What a metric is: a name, the resources that have it, and how to read it from one of them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -56,6 +56,14 @@ class Metric:
     @property
     def prometheus_name(self) -> str:
         return f"{self.service}_{self.path.replace('/', '_')}"
+
+    def find_subjects(self, cloud: Cloud, shared: SharedSubjects) -> Iterator[int]:
+        """Adds its subjects to `shared`, unless they are there. Yields the count, to allow a pause."""
+        if self.subjects not in shared:
+            found = shared[self.subjects] = []
+            for subject in self.subjects(cloud):
+                found.append(subject)
+                yield len(found)
 
     def total(self, subject: Subject, cloud: Cloud, only: Mapping[str, str] | None = None) -> float | None:
         """The sum over the metric's labels, or over the series that have the labels in `only`."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pubsim.cloud import Cloud
 from pubsim.control.metrics.definition import Family, Kind, Labelled, Subject, by_label, response_code
-from pubsim.control.surveying import surviving
+from pubsim.control.pacing import surviving
 from pubsim.core.names import id_of
 from pubsim.lite.capacity import FlowState
 from pubsim.lite.status import (

@@ -31,11 +31,8 @@ def exposition(cloud: Cloud) -> Iterator[bytes]:
     """An empty piece is only a chance to pause."""
     subjects: SharedSubjects = {}
     for metric in METRICS:
-        if metric.subjects not in subjects:
-            subjects[metric.subjects] = []
-            for subject in metric.subjects(cloud):
-                subjects[metric.subjects].append(subject)
-                yield b""
+        for _ in metric.find_subjects(cloud, subjects):
+            yield b""
         samples = (
             sample for subject in subjects[metric.subjects] for sample in _samples(metric, subject, cloud)
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 from pubsim.cloud import Cloud
 from pubsim.control.metrics.definition import Family, Kind, Labelled, Subject, by_label, response_code
-from pubsim.control.surveying import surviving
+from pubsim.control.pacing import surviving
 from pubsim.core import times
 from pubsim.core.counters import Histogram
 from pubsim.core.errors import Code

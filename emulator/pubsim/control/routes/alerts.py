@@ -8,9 +8,9 @@ from pydantic import Field
 from pubsim.control.alerts.incident import Incident
 from pubsim.control.alerts.policy import AlertPolicy
 from pubsim.control.bodies import Body
+from pubsim.control.pacing import paced
 from pubsim.control.routes import PREFIX
 from pubsim.control.site import Site
-from pubsim.control.surveying import paced
 from pubsim.core import times
 
 State = Literal["open", "closed"]

@@ -5,8 +5,8 @@ from typing import Annotated, TypeVar
 from fastapi import APIRouter, Query
 
 from pubsim.control.bodies import Body
+from pubsim.control.links import shown_delivery
 from pubsim.control.lite_backlogs import lite_topic_name
-from pubsim.control.metrics.pubsub import delivery_of
 from pubsim.control.routes import PREFIX
 from pubsim.control.site import Site
 from pubsim.core.names import project_number
@@ -76,6 +76,6 @@ def _listed(subscription: Subscription) -> ListedSubscription:
     return ListedSubscription(
         name=subscription.name,
         topic=subscription.config.topic,
-        delivery="detached" if subscription.config.detached else delivery_of(subscription),
+        delivery=shown_delivery(subscription),
         backlog=subscription.backlog.count,
     )

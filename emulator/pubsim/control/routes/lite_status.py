@@ -7,9 +7,9 @@ from pydantic import ConfigDict, Field
 
 from pubsim.control.bodies import Body
 from pubsim.control.links import LinkedSubscription, lite_link
+from pubsim.control.pacing import paced, surviving
 from pubsim.control.routes import PREFIX
 from pubsim.control.site import Site
-from pubsim.control.surveying import paced, surviving
 from pubsim.core import times
 from pubsim.lite import status
 from pubsim.lite.capacity import FlowState

@@ -8,9 +8,9 @@ from pydantic import Field
 from pubsim.control.bodies import Body
 from pubsim.control.metrics import METRICS, pubsub
 from pubsim.control.metrics.definition import Kind
+from pubsim.control.pacing import paced
 from pubsim.control.routes import PREFIX
 from pubsim.control.site import Site
-from pubsim.control.surveying import paced
 from pubsim.core import times
 
 

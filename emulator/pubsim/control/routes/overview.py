@@ -17,9 +17,9 @@ from pubsim.control.links import (
     lite_link,
 )
 from pubsim.control.metrics.pubsub import oldest_unacked_age
+from pubsim.control.pacing import paced, surviving
 from pubsim.control.routes import PREFIX
 from pubsim.control.site import Site
-from pubsim.control.surveying import paced, surviving
 from pubsim.core.names import project_of
 
 

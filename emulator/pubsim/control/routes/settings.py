@@ -3,11 +3,11 @@
 from typing import Any, Literal
 
 from fastapi import APIRouter
-from google.protobuf.json_format import MessageToDict
 
+from pubsim.api.json_writer import message_to_json
+from pubsim.control.pacing import paced
 from pubsim.control.routes import PREFIX
 from pubsim.control.site import Site
-from pubsim.control.surveying import paced
 
 Collection = Literal["topics", "subscriptions"]
 
@@ -20,7 +20,7 @@ def router(site: Site) -> APIRouter:
     async def settings(project: str, collection: Collection, resource: str) -> dict[str, Any]:
         """A Pub/Sub topic or subscription as its Get call gives it, whatever the faults and IAM policies."""
         name = f"projects/{project}/{collection}/{resource}"
-        return MessageToDict(getattr(pubsub, collection).get(name).config)
+        return dict(message_to_json(getattr(pubsub, collection).get(name).config))
 
     @routes.get("/projects/{project}/locations/{location}/{collection}/{resource}:settings")
     async def lite_settings(
@@ -28,12 +28,12 @@ def router(site: Site) -> APIRouter:
     ) -> dict[str, Any]:
         """The same for a Lite topic or subscription."""
         name = f"projects/{project}/locations/{location}/{collection}/{resource}"
-        return MessageToDict(getattr(lite, collection).get(name).config)
+        return dict(message_to_json(getattr(lite, collection).get(name).config))
 
     @routes.get("/projects/{project}/snapshots")
     async def snapshots(project: str) -> dict[str, list[dict[str, Any]]]:
         """All of a project's snapshots, whatever the faults and IAM policies."""
         found = pubsub.snapshots.registry.in_project(project)
-        return {"snapshots": await paced(MessageToDict(snapshot.config) for snapshot in found)}
+        return {"snapshots": await paced(message_to_json(snapshot.config) for snapshot in found)}
 
     return routes
