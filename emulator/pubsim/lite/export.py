@@ -7,8 +7,8 @@ from pubsim.core.deferred import Eventually
 from pubsim.core.errors import InvalidArgument
 from pubsim.core.names import id_of, project_of
 from pubsim.lite.context import Context
-from pubsim.lite.export_lane import ExportLane
 from pubsim.lite.names import by_number
+from pubsim.lite.partition_export import PartitionExport
 from pubsim.lite.stream import end_all
 from pubsim.lite.subscription import Subscription
 from pubsim.lite.subscription_config import ExportState
@@ -24,7 +24,7 @@ HEALING_NS = 2 * times.SECOND
 class Export:
     def __init__(self, context: Context, topics: Topics, pubsub: PubSub, subscription: Subscription) -> None:
         self.subscription = subscription
-        self.lanes: list[ExportLane] = []
+        self.partitions: list[PartitionExport] = []
         self.state = ExportState.PAUSED
         self.destination: str | None = None
         """The name under which Pub/Sub has the topic."""
@@ -51,21 +51,22 @@ class Export:
         if topic is None:
             self.stop()
             return
-        self.lanes += [ExportLane(self._context, self, each) for each in topic.partitions[len(self.lanes) :]]
-        for lane in self.lanes:
+        added = topic.partitions[len(self.partitions) :]
+        self.partitions += [PartitionExport(self._context, self, each) for each in added]
+        for partition in self.partitions:
             if self.active and not was_active:
-                lane.resume(delay_ns)
+                partition.resume(delay_ns)
             else:
-                lane.wake()
+                partition.wake()
 
-    def restart(self, partition: int) -> None:
-        if partition < len(self.lanes):
-            self.lanes[partition].restart()
+    def restart(self, number: int) -> None:
+        if number < len(self.partitions):
+            self.partitions[number].restart()
 
     def stop(self) -> None:
-        for lane in self.lanes:
-            lane.stop()
-        self.lanes = []
+        for partition in self.partitions:
+            partition.stop()
+        self.partitions = []
 
     def _find_destination(self, name: str) -> str | None:
         """Pub/Sub keeps a project as it was spelled, and the export may use the other spelling."""

@@ -220,7 +220,7 @@ def _cursor_status(
     backlog_messages, backlog_bytes = subscription.backlog(partition)
     sent = subscription.sent.get(number) or Sent()
     if subscription.export is not None:
-        flow_state = subscription.export.lanes[number].meter.state
+        flow_state = subscription.export.partitions[number].meter.state
     else:
         flow_state = reader.flow_state if reader else FlowState.NOT_FLOW_CONTROLLED
     return CursorStatus(

@@ -16,6 +16,7 @@ from pubsim.pubsub.messages import Publication
 from pubsim.pubsub.retainer import Retainer, adjusted
 from pubsim.pubsub.stats import TopicStats
 from pubsim.pubsub.transforms.javascript import Outcome
+from pubsim.pubsub.transforms.service import Pipeline
 from pubsim.storage.batch import Batch
 from pubsim.storage.log import Log
 from pubsim.storage.placement import GlobalPlacement
@@ -43,6 +44,8 @@ class Topic:
         self.watchers: dict[Callable[[Batch], object], None] = {}
         """Shown each stored batch, without holding it."""
         self._context = context
+        self._pipeline: Pipeline | None = None
+        self._has_schema = False
 
     def configure(self, config: wire.Proto, retained_from: int | None = None) -> None:
         self.config = config

@@ -27,7 +27,7 @@ RETRY_NS = times.SECOND
 _NO_LIMIT = 2**63
 
 
-class ExportLane:
+class PartitionExport:
     def __init__(self, context: Context, export: "Export", partition: Partition) -> None:
         self.meter = Meter(context.runtime, context.waiting_meters, partition.subscribe_limits, self.wake)
         self._runtime = context.runtime
