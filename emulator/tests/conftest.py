@@ -10,3 +10,13 @@ settings.load_profile("seeded")
 @pytest.fixture
 def api():
     return Api()
+
+
+@pytest.fixture
+def topic(api):
+    return api.topic()
+
+
+@pytest.fixture
+def subscription(api, topic):
+    return api.subscription(topic)

@@ -6,16 +6,6 @@ from pubsim.core.errors import Code, FailedPrecondition, InvalidArgument, NotFou
 from tests.support import Api, texts
 
 
-@pytest.fixture
-def topic(api):
-    return api.topic()
-
-
-@pytest.fixture
-def subscription(api, topic):
-    return api.subscription(topic)
-
-
 def test_unacked_message_returns_after_its_deadline_with_a_new_ack_id(api, topic):
     subscription = api.subscription(topic, ack_deadline_seconds=600)
     api.publish(topic, "a", "b")

@@ -7,11 +7,6 @@ INVALID = "PERMANENT_FAILURE_INVALID_ACK_ID"
 
 
 @pytest.fixture
-def topic(api):
-    return api.topic()
-
-
-@pytest.fixture
 def subscription(api, topic):
     return api.subscription(topic, enable_exactly_once_delivery=True, enable_message_ordering=True)
 

@@ -10,16 +10,6 @@ from tests.support import Api, texts
 LETTERS = list("abcdefgh")
 
 
-@pytest.fixture
-def topic(api):
-    return api.topic()
-
-
-@pytest.fixture
-def subscription(api, topic):
-    return api.subscription(topic)
-
-
 def inject(api, kind, **fields):
     return api.faults.add(Fault(FaultKind(kind), **fields)).id
 

@@ -4,11 +4,6 @@ from tests.support import texts
 
 
 @pytest.fixture
-def topic(api):
-    return api.topic()
-
-
-@pytest.fixture
 def subscription(api, topic):
     return api.subscription(topic, enable_message_ordering=True)
 
