@@ -155,7 +155,8 @@ def test_clients_ride_out_chaos_with_keys_in_order(chaotic):
     shop = Shop(chaotic, "shop", enable_message_ordering=True)
     publisher = publisher_for(chaotic, publisher_options=PublisherOptions(enable_message_ordering=True))
     keyed = [b"k%03d" % number for number in range(100)]
-    plain = [b"p%03d" % number for number in range(200)]
+    # Enough that some are duplicated in all but one run of a hundred million.
+    plain = [b"p%03d" % number for number in range(610)]
     with shop.subscribed() as received:
         futures = [publisher.publish(shop.orders, item, ordering_key="k") for item in keyed]
         futures += [publisher.publish(shop.orders, item) for item in plain]

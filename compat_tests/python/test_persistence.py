@@ -16,7 +16,9 @@ def test_restart_keeps_resources_messages_acks_attempts_and_the_clock(own_server
     server = own_server("--data-dir", tmp_path)
     shop = Clients(server, "grpc", "shop")
     topic = shop.topic(labels={"team": "a"})
-    subscription = shop.subscription(topic, dead_letter_policy={"dead_letter_topic": shop.topic("dead")})
+    subscription = shop.subscription(
+        topic, ack_deadline_seconds=600, dead_letter_policy={"dead_letter_topic": shop.topic("dead")}
+    )
     config = shop.subscriber.get_subscription(subscription=subscription)
     ids = shop.publish(topic, b"acked", b"nacked", b"leased")
     acked, nacked, leased = shop.pull(subscription)

@@ -1,7 +1,6 @@
 import base64
 import contextlib
 import json
-import socket
 import ssl
 import threading
 from datetime import datetime
@@ -199,13 +198,11 @@ def test_hanging_endpoint_times_out_and_delays_no_other(shop, webhook):
     assert shop.attempts(stuck) == []
 
 
-def test_closed_port_is_retried_and_logged_once(shop, server):
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{unheard.getsockname()[1]}/push"
-        name = shop.subscribe(url)
-        shop.publish()
-        eventually(lambda: len(shop.attempts(name)) >= 3)
+def test_closed_port_is_retried_and_logged_once(shop, server, closed_address):
+    url = f"http://{closed_address}/push"
+    name = shop.subscribe(url)
+    shop.publish()
+    eventually(lambda: len(shop.attempts(name)) >= 3)
     (line,) = [line for line in server.logs().splitlines() if name in line]
     assert f"{url} failed: connection refused" in line
     assert "host.docker.internal" in line

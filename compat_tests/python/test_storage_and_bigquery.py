@@ -158,6 +158,7 @@ def test_mismatch_is_dead_lettered_with_the_error(pubsim):
     )
     shop.publish(b'{"id": "seven"}')
     shop.publish(b'{"id": 8}')
+    shop.wait_drained()
     (message,) = shop.receive(1, graveyard)
     error = message.attributes["CloudPubSubDeadLetterSourceDeliveryErrorMessage"]
     assert (error, rows(file)) == ("the field 'id' is not a valid INTEGER", [(8,)])
