@@ -5,9 +5,21 @@ import pytest
 from pubsim.core import times
 from pubsim.core.deferred import Deferred
 from pubsim.core.errors import Code
-from pubsim.core.faults import Fault, FaultKind
+from pubsim.core.faults import Component, Fault, FaultKind
 from tests import support
-from tests.lite_support import CLIENT_ID, NUMBER, ZONE, LiteApi, at, client, delivered, ranges, send, texts
+from tests.lite_support import (
+    CLIENT_ID,
+    NUMBER,
+    REGION,
+    ZONE,
+    LiteApi,
+    at,
+    client,
+    delivered,
+    ranges,
+    send,
+    texts,
+)
 from tests.manual_disk import ManualDisk
 
 TOPIC, SUBSCRIPTION = f"{ZONE}/topics/events", f"{ZONE}/subscriptions/audit"
@@ -159,3 +171,19 @@ def test_reset_during_a_write_leaves_nothing_on_disk(api):
     kinds = "projects reservations topics partitions producers subscriptions cursors operations"
     assert [row for kind in kinds.split() for row in journal.rows(f"lite_{kind}")] == []
     assert api.disk.count("batches") == 0
+
+
+def test_a_lagging_write_keeps_its_lag_when_another_shares_its_commit(api):
+    topic = api.lite_topic("regional", REGION, reservation=api.reservation(reservation_id="second"))
+    subscription = api.lite_subscription(topic, "regional")
+    api.faults.add(Fault(FaultKind.REPLICATION_LAG, seconds=5, count=1))
+    send(api.publisher(topic), "lagging")
+    send(api.publisher(topic), "behind it")
+    api.disk.settle()
+    primary = api.cloud.lite.topics.get(topic).placement.current_zones()[0]
+    outage = Fault(FaultKind.ZONE, zone=primary, component=Component.STORAGE, duration_seconds=1)
+    api.faults.add(outage)
+    assert api.stored(subscription) == []
+    api.advance(5)
+    api.faults.add(outage)
+    assert api.stored(subscription) == ["lagging", "behind it"]

@@ -63,7 +63,9 @@ class Log:
             return then(store.journal.commit(), lambda _: self._lose(batch))
         if self._counted:
             store.reserve(batch.size_bytes)
-        batch.zones = self._replication.first_copies() if self._replication else placement.current_zones()
+        batch.zones = (
+            self._replication.first_copies(batch) if self._replication else placement.current_zones()
+        )
         store.journal.add_batch(self.id, batch)
         committed = store.journal.commit()
         if not isinstance(committed, Deferred):
@@ -77,6 +79,8 @@ class Log:
 
         def failed(error: ApiError) -> None:
             self._forget(batch)
+            if self._replication:
+                self._replication.write_failed(batch)
             stored.fail(error)
 
         committed.listen(succeeded, failed)

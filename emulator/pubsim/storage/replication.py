@@ -20,25 +20,32 @@ class Replication:
         self._store = store
         self._log = log
         self._uncopied: deque[tuple[int, Batch]] = deque()
-        self._lag_ns = 0
+        self._lags_ns: dict[Batch, int] = {}
+        """Of the lagging batches that wait for their commit."""
         self._timer: Timer | None = None
 
-    def first_copies(self) -> tuple[str, ...]:
+    def first_copies(self, batch: Batch) -> tuple[str, ...]:
         """The zones that a batch accepted now starts with."""
         placement, faults = self._log.placement, self._store.runtime.faults
         zones = placement.current_zones()
         lag = faults.strike(FaultKind.REPLICATION_LAG, *placement.names) if faults.active else None
-        self._lag_ns = times.from_seconds(lag.seconds) if lag else 0
-        return zones[:1] if lag or self._uncopied or not placement.storage_is_up(zones[1]) else zones
+        if lag:
+            self._lags_ns[batch] = times.from_seconds(lag.seconds)
+        return (
+            zones[:1] if self._lags_ns or self._uncopied or not placement.storage_is_up(zones[1]) else zones
+        )
 
     def track(self, batch: Batch) -> None:
         if len(batch.zones) == 1:
             # Through a long outage, what retention has dropped must not pile up here.
             while self._uncopied and self._uncopied[0][1].first_offset not in self._log.batches:
                 self._uncopied.popleft()
-            self._uncopied.append((batch.publish_time_ns + self._lag_ns, batch))
+            self._uncopied.append((batch.publish_time_ns + self._lags_ns.pop(batch, 0), batch))
             if self._timer is None:
                 self.catch_up()
+
+    def write_failed(self, batch: Batch) -> None:
+        self._lags_ns.pop(batch, None)
 
     def catch_up(self) -> None:
         self._cancel_timer()
