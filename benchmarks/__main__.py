@@ -7,9 +7,9 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import features, growth, operations, peer, report
+from benchmarks import draining, features, growth, operations, peer, report
 
-GROUPS = ("peer", "library", "features", "persistence", "lite", "growth", "operations")
+GROUPS = ("peer", "library", "features", "draining", "persistence", "lite", "growth", "operations")
 
 
 async def main() -> None:
@@ -28,6 +28,7 @@ async def main() -> None:
         partial(peer.compare, options.only, options.chart),
         peer.library_share,
         features.delivery,
+        draining.run,
         features.persistence,
         features.lite,
         growth.run,

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from benchmarks import http1, report
 from benchmarks.client import PROJECT, Client, encode, fresh_name, in_parallel, publish_request
 from benchmarks.servers import PUBSIM, Server, running
+from pubsim import Emulator
 
 CONTROL = "/_pubsim/v1"
 LONGEST_FREEZE = report.at_most(100)
@@ -64,6 +66,8 @@ async def _on_resources(bench: Bench, scale: int) -> None:
     )
     await bench.time("List those subscriptions", list_all)
     await bench.time("`/metrics` on them", lambda: http1.fetch(bench.server.port, "GET", "/metrics"))
+    await bench.time("The console's overview of them", lambda: bench.control("GET", "/overview"))
+    await bench.time("The console's diagram of them", lambda: bench.control("GET", f"/{PROJECT}/links"))
     await bench.time("`pubsim ls` on them", lambda: bench.command("ls"))
     await bench.time("`pubsim export` on them", lambda: bench.command("export"))
     await bench.time("`pubsim cost` on them", lambda: bench.command("cost"))
@@ -151,6 +155,14 @@ async def _on_a_test(bench: Bench, scale: int) -> None:
     )
 
 
+def _fixture_ms() -> float:
+    """What the first test that names the fixture waits for."""
+    started = time.perf_counter()
+    with Emulator() as emulator:
+        emulator.reset()
+        return (time.perf_counter() - started) * 1000
+
+
 async def run() -> None:
     sizes = []
     for scale in (1, 10):
@@ -169,3 +181,5 @@ async def run() -> None:
             [report.figure(value, "ms") for value in pair] for pair in ((takes, freeze), sizes[1][name])
         )
         report.row(name, *usual, LONGEST_FREEZE.verdict(name, freeze), *large)
+    fixture = report.figure(statistics.median(_fixture_ms() for _ in range(5)), "ms")
+    report.row("The fixture's start and first reset", fixture, "", "", "", "")
