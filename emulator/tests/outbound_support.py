@@ -6,7 +6,7 @@ from avro.datafile import DataFileReader
 from avro.io import DatumReader
 
 from pubsim.core.iam.members import service_agent
-from pubsim.outbound import Outbound
+from pubsim.outbound.service import Outbound
 from tests.support import Api
 
 

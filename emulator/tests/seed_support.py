@@ -5,14 +5,14 @@ import json
 import textwrap
 from types import SimpleNamespace
 
-from pubsim.control.alerts import Alerts
+from pubsim.control.alerts.service import Alerts
 from pubsim.control.seed.document import Document
 from pubsim.control.seed.export import export
 from pubsim.control.seed.planner import Planner
 from pubsim.control.seed.seeder import Seeder
 from pubsim.control.site import Site
 from pubsim.lite.messages import sequenced
-from pubsim.outbound import Outbound
+from pubsim.outbound.service import Outbound
 from tests.support import Api, texts
 
 

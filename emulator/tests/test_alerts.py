@@ -3,8 +3,8 @@ from itertools import pairwise
 import pytest
 from pydantic import ValidationError
 
-from pubsim.control.alerts import Alerts
 from pubsim.control.alerts.policy import AlertPolicy
+from pubsim.control.alerts.service import Alerts
 from pubsim.control.alerts.watch import Watch
 from pubsim.core import times
 from pubsim.core.errors import AlreadyExists, NotFound

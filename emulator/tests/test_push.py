@@ -5,9 +5,9 @@ import jwt
 import pytest
 
 from pubsim.core.errors import FailedPrecondition, InvalidArgument
-from pubsim.outbound import Outbound
 from pubsim.outbound.push.http_client import allowed_addresses
 from pubsim.outbound.push.pace import FIRST_WINDOW, LARGEST_WINDOW
+from pubsim.outbound.service import Outbound
 from pubsim.pubsub.push_config import Url, is_metadata_host
 from tests.support import Api, texts
 

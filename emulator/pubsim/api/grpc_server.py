@@ -15,7 +15,7 @@ from pubsim.api.grpc_stream import GrpcStream
 from pubsim.api.methods import METHODS
 from pubsim.api.methods.row import Method
 from pubsim.api.relay import Address
-from pubsim.api.waiting import WaitingCalls
+from pubsim.api.waiting_calls import WaitingCalls
 from pubsim.core.calls import Call
 from pubsim.core.deferred import Deferred
 from pubsim.core.errors import ApiError

@@ -12,7 +12,7 @@ from pubsim.api.methods import METHODS
 from pubsim.api.partial_response import parse_selection, select
 from pubsim.api.rest_request import build_request, parse_query
 from pubsim.api.routing import Router, decode_path
-from pubsim.api.waiting import WaitingCalls, give_up
+from pubsim.api.waiting_calls import WaitingCalls, give_up
 from pubsim.cloud import Cloud
 from pubsim.core import names, wire
 from pubsim.core.calls import Call

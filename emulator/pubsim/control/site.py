@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from pubsim.api.dispatch import Dispatcher
 from pubsim.cloud import Cloud
-from pubsim.control.alerts import Alerts
-from pubsim.outbound import Outbound
+from pubsim.control.alerts.service import Alerts
+from pubsim.outbound.service import Outbound
 
 if TYPE_CHECKING:
     from pubsim.control.seed.seeder import Seeder

@@ -12,13 +12,13 @@ from collections.abc import Callable
 from pubsim.api.dispatch import Dispatcher
 from pubsim.api.grpc_server import GrpcServer
 from pubsim.api.port import Port
-from pubsim.api.waiting import WaitingCalls
+from pubsim.api.waiting_calls import WaitingCalls
 from pubsim.cloud import Cloud
-from pubsim.control.alerts import Alerts
+from pubsim.control.alerts.service import Alerts
 from pubsim.control.seed import seed_at_start
 from pubsim.control.site import Site
 from pubsim.core.settings import Settings
-from pubsim.outbound import Outbound
+from pubsim.outbound.service import Outbound
 from pubsim.server.logs import log_call
 from pubsim.server.options import Options
 from pubsim.server.timers import ClockDriver

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from pubsim.api.awaiting import settled
-from pubsim.api.waiting import WaitingCalls
+from pubsim.api.waiting_calls import WaitingCalls
 from pubsim.control.site import Site
 from pubsim.core.deferred import Eventually
 from pubsim.core.runtime import Runtime

@@ -12,7 +12,7 @@ from google.protobuf import json_format
 from pubsim.api.awaiting import settled
 from pubsim.api.json_writer import message_to_json
 from pubsim.api.methods import METHODS
-from pubsim.api.waiting import give_up
+from pubsim.api.waiting_calls import give_up
 from pubsim.control.seed.document import Mistake
 from pubsim.control.seed.planner import Planner
 from pubsim.control.seed.seeder import Seeder

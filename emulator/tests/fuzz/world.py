@@ -10,12 +10,12 @@ from urllib.parse import unquote
 
 from pubsim.api.origins import Guard
 from pubsim.api.rest import RestApi
-from pubsim.api.waiting import WaitingCalls
-from pubsim.control.alerts import Alerts
+from pubsim.api.waiting_calls import WaitingCalls
+from pubsim.control.alerts.service import Alerts
 from pubsim.control.seed.seeder import Seeder
 from pubsim.control.site import Site
 from pubsim.core.errors import Code
-from pubsim.outbound import Outbound
+from pubsim.outbound.service import Outbound
 from pubsim.server.web import Web
 from tests.manual_disk import ManualDisk
 from tests.seed_support import plan

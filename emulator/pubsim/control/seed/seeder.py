@@ -17,6 +17,7 @@ from pubsim.api.dispatch import Dispatcher
 from pubsim.api.json_writer import message_to_json
 from pubsim.cloud import Cloud
 from pubsim.control.pacing import Pacer
+from pubsim.control.saving import saving
 from pubsim.control.seed.document import Mistake
 from pubsim.control.seed.message_steps import topic_id
 from pubsim.control.seed.other_steps import withdrawals
@@ -25,7 +26,7 @@ from pubsim.control.seed.resource_steps import ResourceStep, SchemaStep, create
 from pubsim.control.seed.run import Phase, Run, Step, find
 from pubsim.control.site import Site
 from pubsim.core.errors import ApiError
-from pubsim.core.iam.table import Table
+from pubsim.core.json_table import JsonTable
 from pubsim.core.names import project_of
 from pubsim.pubsub.schemas.schema import Schema
 
@@ -38,8 +39,8 @@ class Seeder:
         self._site = site
         self._cloud = site.cloud
         self._turn = asyncio.Lock()
-        self._declared: Table[Any] = Table(site.cloud.journal, "seed_declarations", lambda: None)
-        self._published: Table[Any] = Table(site.cloud.journal, "seed_messages", lambda: None)
+        self._declared: JsonTable[Any] = JsonTable(site.cloud.journal, "seed_declarations")
+        self._published: JsonTable[Any] = JsonTable(site.cloud.journal, "seed_messages")
         self._start_steps: Sequence[Step] = ()
 
     @classmethod
@@ -60,9 +61,8 @@ class Seeder:
         await settled(self._cloud.journal.commit_patiently())
 
     async def apply(self, steps: Sequence[Step]) -> None:
-        self._cloud.journal.check_writable()
-        await self._apply(steps, previous={})
-        await settled(self._cloud.journal.commit_patiently())
+        async with saving(self._cloud):
+            await self._apply(steps, previous={})
 
     async def restore(self, project: str | None) -> None:
         """After a reset of that project, or of all."""

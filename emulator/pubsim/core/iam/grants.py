@@ -7,7 +7,7 @@ from typing import TypedDict
 from pubsim.core.errors import Aborted, InvalidArgument, excerpt, not_found, too_large
 from pubsim.core.iam import roles
 from pubsim.core.iam.members import checked_email, checked_member, members_matching
-from pubsim.core.iam.table import Table
+from pubsim.core.json_table import JsonTable
 from pubsim.core.names import check_project_name, project_number, project_of
 from pubsim.core.rows import Rows
 from pubsim.core.runtime import Runtime
@@ -48,9 +48,9 @@ class Grants:
             self.wide_changes += 1
             changed()
 
-        self._policies: Table[Policy] = Table(journal, "iam_policies", changed)
-        self._roles: Table[CustomRole] = Table(journal, "iam_roles", changed_widely)
-        self._groups: Table[list[str]] = Table(journal, "iam_groups", changed_widely)
+        self._policies: JsonTable[Policy] = JsonTable(journal, "iam_policies", changed)
+        self._roles: JsonTable[CustomRole] = JsonTable(journal, "iam_roles", changed_widely)
+        self._groups: JsonTable[list[str]] = JsonTable(journal, "iam_groups", changed_widely)
 
     def policy(self, resource: str) -> Policy:
         """`resource` is a full resource name, or projects/PROJECT."""

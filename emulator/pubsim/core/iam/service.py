@@ -8,7 +8,7 @@ from pubsim.core.errors import ApiError, Code, PermissionDenied, StartupError, e
 from pubsim.core.iam import roles
 from pubsim.core.iam.grants import Grants
 from pubsim.core.iam.members import checked_email, email_in, service_agent
-from pubsim.core.iam.table import Table
+from pubsim.core.json_table import JsonTable
 from pubsim.core.names import project_number, project_of
 from pubsim.core.rows import Rows
 from pubsim.core.runtime import Runtime
@@ -25,7 +25,7 @@ class Iam:
         """Called after any change to a policy, a role or a group."""
         self.grants = Grants(runtime, journal, self._changed)
         self._runtime = runtime
-        self._choices: Table[str | None] = Table(journal, "iam_settings", lambda: None)
+        self._choices: JsonTable[str | None] = JsonTable(journal, "iam_settings")
         self._given = lru_cache(_REMEMBERED_DECISIONS)(self.grants.give)
         flag = runtime.settings.default_caller
         try:

@@ -7,14 +7,14 @@ from pubsim.cloud import Cloud
 from pubsim.core import wire
 from pubsim.core.deferred import Eventually, then
 from pubsim.core.errors import Aborted, InvalidArgument, NotFound, PermissionDenied, check_range, excerpt
-from pubsim.core.iam.table import Table
+from pubsim.core.json_table import JsonTable
 from pubsim.core.names import check_name, project_number, project_of
-from pubsim.outbound import NOTIFICATIONS_TABLE
 from pubsim.outbound.buckets.contents import Change
 from pubsim.outbound.buckets.events import NotificationConfig, events
 from pubsim.outbound.buckets.outbox import Outbox
 from pubsim.outbound.buckets.service import NO_BUCKETS_DIR, Buckets
 from pubsim.outbound.exporter import missing_permission
+from pubsim.outbound.service import NOTIFICATIONS_TABLE
 from pubsim.pubsub.messages import Publication
 
 __all__ = ["BUCKETS_PROJECT", "TOPIC_PREFIX", "NotificationConfig", "Notifications", "storage_agent"]
@@ -81,8 +81,8 @@ class Notifications:
     def __init__(self, cloud: Cloud, buckets: Buckets) -> None:
         self._cloud = cloud
         self._buckets = buckets
-        self._rows: Table[dict[str, object]] = Table(cloud.journal, NOTIFICATIONS_TABLE, lambda: None)
-        self._last_ids: Table[int] = Table(cloud.journal, "bucket_notification_ids", lambda: None)
+        self._rows: JsonTable[dict[str, object]] = JsonTable(cloud.journal, NOTIFICATIONS_TABLE)
+        self._last_ids: JsonTable[int] = JsonTable(cloud.journal, "bucket_notification_ids")
         self._active: dict[str, _Announcer] = {}
         unsent: dict[str, dict[int, bytes]] = {}
         for key, request in cloud.journal.rows(_UNSENT_TABLE):

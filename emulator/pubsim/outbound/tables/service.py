@@ -10,7 +10,7 @@ from typing import Any
 from pubsim.cloud import Cloud
 from pubsim.core.deferred import Eventually, attempt, then
 from pubsim.core.errors import AlreadyExists, NotFound
-from pubsim.core.iam.table import Table
+from pubsim.core.json_table import JsonTable
 from pubsim.core.runtime import log
 from pubsim.outbound.tables.columns import TableSchema
 from pubsim.outbound.tables.table_file import TableFile
@@ -24,7 +24,7 @@ _FILE_NAME = "tables.sqlite"
 class Tables:
     def __init__(self, cloud: Cloud, on_changed: Callable[[], object]) -> None:
         self._cloud = cloud
-        self._rows: Table[dict[str, Any]] = Table(cloud.journal, TABLE, on_changed)
+        self._rows: JsonTable[dict[str, Any]] = JsonTable(cloud.journal, TABLE, on_changed)
         self.schemas = {name: TableSchema.parse(name, **row) for name, row in self._rows.items.items()}
         self._temporary: Path | None = None
 

@@ -9,8 +9,8 @@ from pubsim.core.rows import Rows
 T = TypeVar("T")
 
 
-class Table(Generic[T]):
-    def __init__(self, journal: Rows, name: str, changed: Callable[[], object]) -> None:
+class JsonTable(Generic[T]):
+    def __init__(self, journal: Rows, name: str, changed: Callable[[], object] = lambda: None) -> None:
         self.items: dict[str, T] = {key: json.loads(value) for key, value in journal.rows(name)}
         self._journal = journal
         self._name = name
