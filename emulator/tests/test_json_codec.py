@@ -6,7 +6,7 @@ from google.protobuf import json_format
 from google.protobuf.descriptor import FieldDescriptor
 
 from pubsim.api.json_reader import MAX_VALUES, load_json, message_from_json
-from pubsim.api.json_writer import is_map, message_to_json
+from pubsim.api.json_writer import message_to_json
 from pubsim.api.methods import METHODS
 from pubsim.core import wire
 from pubsim.core.errors import InvalidArgument
@@ -36,7 +36,7 @@ def fill(message, random):
         return message.update({"list": [1, "two", None]})
     for field in message.DESCRIPTOR.fields:
         value = getattr(message, field.name)
-        if is_map(field):
+        if wire.is_map(field):
             value["key"] = "value"
         elif field.message_type:
             fill(value.add() if wire.is_repeated(field) else value, random)

@@ -15,7 +15,7 @@ from google.protobuf import json_format
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError
 
-from pubsim.api.json_writer import has_own_json_form, is_map
+from pubsim.api.json_writer import has_own_json_form
 from pubsim.core import wire
 from pubsim.core.errors import InvalidArgument, excerpt
 
@@ -78,7 +78,7 @@ def message_from_json(type_name: str, value: object) -> wire.Proto:
     """Takes what `json.loads` gives, with fields in either spelling. Raises InvalidArgument."""
     if not isinstance(value, dict):
         raise InvalidArgument(f'{INVALID_JSON} Unknown name "": Root element must be a message.')
-    message_class = _message_class(type_name)
+    message_class = wire.message_class(type_name)
     try:
         return message_class(**_message_reader(message_class.DESCRIPTOR)(value))
     except _Refusal as refusal:
@@ -91,9 +91,6 @@ def message_from_json(type_name: str, value: object) -> wire.Proto:
 @cache
 def fields_by_spelling(descriptor: Any) -> dict[str, Any]:
     return {name: field for field in descriptor.fields for name in (field.name, field.json_name)}
-
-
-_message_class = cache(wire.message_class)
 
 
 def _count_values(text: bytes) -> int:
@@ -152,7 +149,7 @@ def _check_oneof(oneof: str, given: list[str]) -> None:
 
 
 def _field_reader(field: Any) -> _Reader:
-    if is_map(field):
+    if wire.is_map(field):
         return _map_reader(*(_value_reader(part) for part in field.message_type.fields))
     read = _value_reader(field)
     return _list_reader(read) if wire.is_repeated(field) else read
@@ -264,7 +261,7 @@ def _read_mask(value: Any) -> Any:
 
 
 def _read_well_known(descriptor: Any, value: Any) -> wire.Proto:
-    message = _message_class(descriptor.full_name)()
+    message = wire.message_class(descriptor.full_name)()
     try:
         return json_format.ParseDict(value, message, descriptor_pool=wire.POOL)
     # Which of these a bad value raises depends on the type and on protobuf's version.

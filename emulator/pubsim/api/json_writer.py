@@ -1,6 +1,7 @@
 """Messages to JSON as Google's REST APIs write it.
 
 `json_format` gives the same result at several times the cost, so each type gets a writer compiled
+from pubsim.core import wire
 from its descriptor, and only the well-known types are left to the library.
 """
 
@@ -29,10 +30,6 @@ def message_to_json(message: wire.Proto, *, int_enums: bool = False) -> Any:
     return _message_writer(message.DESCRIPTOR, int_enums)(message)
 
 
-def is_map(field: Any) -> bool:
-    return field.message_type is not None and bool(field.message_type.GetOptions().map_entry)
-
-
 def has_own_json_form(descriptor: Any) -> bool:
     return bool(descriptor.file.package == "google.protobuf" and descriptor.name != "Empty")
 
@@ -56,7 +53,7 @@ def _message_writer(descriptor: Any, int_enums: bool) -> _Writer:
 
 
 def _field_writer(field: Any, int_enums: bool) -> _Writer | None:
-    if is_map(field):
+    if wire.is_map(field):
         write_item = _value_writer(field.message_type.fields_by_name["value"], int_enums) or _unchanged
         return lambda entries: {str(key): write_item(entries[key]) for key in sorted(entries)}
     write = _value_writer(field, int_enums)

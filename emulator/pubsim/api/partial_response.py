@@ -4,7 +4,8 @@ import re
 from typing import Any, TypeAlias
 
 from pubsim.api.json_reader import fields_by_spelling
-from pubsim.api.json_writer import has_own_json_form, is_map
+from pubsim.api.json_writer import has_own_json_form
+from pubsim.core import wire
 from pubsim.core.errors import InvalidArgument, excerpt
 
 Selection: TypeAlias = dict[str, "Selection"]
@@ -52,7 +53,7 @@ def _json_names(path: list[str], descriptor: Any) -> list[str]:
     if not path:
         return []
     field = (fields_by_spelling(descriptor) if descriptor else {})[path[0]]
-    if is_map(field) or (field.message_type and has_own_json_form(field.message_type)):
+    if wire.is_map(field) or (field.message_type and has_own_json_form(field.message_type)):
         return [field.json_name, *path[1:]]
     return [field.json_name, *_json_names(path[1:], field.message_type)]
 

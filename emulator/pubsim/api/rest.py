@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from functools import cache, partial
+from functools import partial
 
 from pubsim.api.asgi import Headers, Receive, Response, Scope, read_body
 from pubsim.api.dispatch import Dispatcher
@@ -25,8 +25,6 @@ _JSON_BYTES_PER_WIRE_BYTE = 2
 _PROJECT_PATH = re.compile(r"/v1/(projects/[^/]+)")
 _SECONDS = re.compile(rb"\d{1,9}(\.\d+)?")
 
-_message_class = cache(wire.message_class)
-
 
 def no_route(verb: str, path: str) -> NotFound:
     return NotFound(f"Nothing is served at {excerpt(verb)} {excerpt(path)}.")
@@ -45,7 +43,7 @@ class RestApi:
         match = self._router.find(verb, path)
         if match is None:
             return _get_project(self._dispatcher.cloud, verb, path)
-        method, response_class = match.method, _message_class(match.method.response)
+        method, response_class = match.method, wire.message_class(match.method.response)
         body = await read_body(
             headers, receive, method.max_bytes * _JSON_BYTES_PER_WIRE_BYTE, method.max_bytes
         )

@@ -6,7 +6,6 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from pubsim.api.json_reader import INVALID_JSON, fields_by_spelling, load_json, message_from_json
-from pubsim.api.json_writer import is_map
 from pubsim.api.routing import Match
 from pubsim.core import wire
 from pubsim.core.errors import InvalidArgument, excerpt
@@ -73,7 +72,7 @@ def _bind(descriptor: Any, name: str, values: list[str]) -> Any:
     steps = name.split(".")
     for step in steps:
         found = descriptor and fields_by_spelling(descriptor).get(step)
-        if not found or is_map(found):
+        if not found or wire.is_map(found):
             raise InvalidArgument(
                 f'{INVALID_JSON} Unknown name "{excerpt(name)}": Cannot bind query parameter. '
                 f"Field '{excerpt(step)}' could not be found in request message."

@@ -15,8 +15,8 @@ from cyclopts import App, CycloptsError, Parameter
 
 from pubsim.cli import commands
 from pubsim.cli.serve import FLAGS
+from pubsim.core.text import printable
 from pubsim.testing.control_client import EmulatorError
-from pubsim.testing.text import printable
 
 _FAILED = 1
 _BAD_USAGE = 2

@@ -10,7 +10,7 @@ from random import Random
 from pubsim.core import times
 from pubsim.core.clock import Clock, Timer
 from pubsim.core.errors import Code, Unavailable, excerpt, not_found
-from pubsim.core.names import id_of, project_number, project_of
+from pubsim.core.names import by_number, id_of, project_of
 
 
 class FaultKind(StrEnum):
@@ -137,11 +137,7 @@ def in_scope(name: str, scope: str) -> bool:
     if "/" not in scope and fnmatchcase(id_of(name), scope):
         return True
     # Lite names a project by ID or by number, and a scope may use either.
-    return fnmatchcase(name, scope) or fnmatchcase(_by_number(name), _by_number(scope))
-
-
-def _by_number(name: str) -> str:
-    project = project_of(name)
-    if not name.startswith("projects/") or any(wildcard in project for wildcard in "*?["):
-        return name
-    return name.replace(f"projects/{project}", f"projects/{project_number(project)}", 1)
+    is_one_project = not any(wildcard in project_of(scope) for wildcard in "*?[")
+    return fnmatchcase(name, scope) or fnmatchcase(
+        by_number(name), by_number(scope) if is_one_project else scope
+    )

@@ -1,13 +1,11 @@
 """Update masks: which paths may change, and a changed copy that can be checked before it is used."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 
 from pubsim.core import wire
 from pubsim.core.errors import InvalidArgument, excerpt
-
-_CAPITAL = re.compile(r"[A-Z]")
+from pubsim.core.text import snake
 
 
 def mask_paths(request: wire.Proto, resource: wire.Proto, mutable: Collection[str]) -> list[str]:
@@ -17,7 +15,7 @@ def mask_paths(request: wire.Proto, resource: wire.Proto, mutable: Collection[st
         raise InvalidArgument(
             f"The update_mask in the {request_type} must be set, and must contain a non-empty paths list."
         )
-    paths = [_CAPITAL.sub(lambda match: "_" + match[0].lower(), path) for path in request.update_mask.paths]
+    paths = list(map(snake, request.update_mask.paths))
     refusal = f"Invalid update_mask provided in the {request_type}: "
     for path in paths:
         if not _names_field(resource.DESCRIPTOR, path):

@@ -49,3 +49,12 @@ def project_number(project: str) -> str:
         return project
     encoded = project.encode()
     return str(10**11 + (zlib.crc32(encoded) << 32 | zlib.adler32(encoded)) % (9 * 10**11))
+
+
+def with_project(name: str, project: str) -> str:
+    return "/".join(("projects", project, *name.split("/", 2)[2:]))
+
+
+def by_number(name: str) -> str:
+    """The same name whether it gave its project's ID or its number. One outside any project is unchanged."""
+    return with_project(name, project_number(project_of(name))) if name.startswith("projects/") else name

@@ -4,6 +4,7 @@ Importing Google's client packages would cost half a second and pin users' versi
 so the types come from a descriptor set that `make protos` writes.
 """
 
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,6 +19,7 @@ for _file in descriptor_pb2.FileDescriptorSet.FromString(_DESCRIPTORS).file:
     POOL.Add(_file)
 
 
+@cache
 def message_class(full_name: str) -> Any:
     return message_factory.GetMessageClass(POOL.FindMessageTypeByName(full_name))
 
@@ -56,6 +58,14 @@ def copy(message: Proto) -> Proto:
 def is_repeated(field: Any) -> bool:
     # protobuf 7 removed `label`, and protobuf 5 has nothing else.
     return bool(field.is_repeated if hasattr(field, "is_repeated") else field.label == field.LABEL_REPEATED)
+
+
+def is_required(field: Any) -> bool:
+    return bool(field.is_required if hasattr(field, "is_required") else field.label == field.LABEL_REQUIRED)
+
+
+def is_map(field: Any) -> bool:
+    return field.message_type is not None and bool(field.message_type.GetOptions().map_entry)
 
 
 def varint(value: int) -> bytes:

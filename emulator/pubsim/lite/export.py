@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pubsim.core import times, wire
 from pubsim.core.deferred import Eventually
 from pubsim.core.errors import InvalidArgument
-from pubsim.core.names import id_of, project_of
+from pubsim.core.names import by_number, id_of, project_of
 from pubsim.lite.context import Context
-from pubsim.lite.names import by_number
 from pubsim.lite.partition_export import PartitionExport
 from pubsim.lite.stream import end_all
 from pubsim.lite.subscription import Subscription

@@ -3,17 +3,9 @@
 import re
 
 from pubsim.core.errors import InvalidArgument, excerpt
-from pubsim.core.names import check_project_name, is_resource_id, project_number, project_of
+from pubsim.core.names import by_number, check_project_name, is_resource_id
 
 _LOCATION = re.compile(r"[a-z][a-z0-9]{0,30}-[a-z0-9]{1,30}(-[a-z])?")
-
-
-def with_project(name: str, project: str) -> str:
-    return "/".join(("projects", project, *name.split("/", 2)[2:]))
-
-
-def by_number(name: str) -> str:
-    return with_project(name, project_number(project_of(name)))
 
 
 def canonical_parent(parent: str) -> str:

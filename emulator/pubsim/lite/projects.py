@@ -1,7 +1,6 @@
 """The project ID that each number stands for. A number is a hash, so its ID is known only once seen."""
 
-from pubsim.core.names import project_number, project_of
-from pubsim.lite.names import with_project
+from pubsim.core.names import project_number, project_of, with_project
 from pubsim.storage.journal import Journal
 
 TABLE = "lite_projects"

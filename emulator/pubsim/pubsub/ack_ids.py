@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from pubsim.core.errors import InvalidArgument, excerpt
 from pubsim.pubsub import bits
-from pubsim.pubsub.messages import MAX_MESSAGES
+from pubsim.pubsub.messages import MAX_MESSAGES, THREE_DIGITS
 
 LENGTH = 44
-SUFFIXES = tuple(b"%03d" % index for index in range(MAX_MESSAGES))
+SUFFIXES = THREE_DIGITS[:MAX_MESSAGES]
 
 _head_of, _suffix_of = itemgetter(slice(-3)), itemgetter(slice(-3, None))
 _bit_of = {suffix.decode(): 1 << index for index, suffix in enumerate(SUFFIXES)}.__getitem__

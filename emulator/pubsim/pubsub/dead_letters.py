@@ -10,7 +10,7 @@ from pubsim.core import times, wire
 from pubsim.core.deferred import Eventually, then
 from pubsim.core.errors import ApiError, NotFound, PermissionDenied
 from pubsim.core.names import id_of, project_of
-from pubsim.core.sizes import cut_to_bytes
+from pubsim.core.text import cut_to_bytes
 from pubsim.pubsub import bits
 from pubsim.pubsub.context import Context
 from pubsim.pubsub.messages import MAX_VALUE_BYTES

@@ -1,23 +1,21 @@
 """The server's log, on standard error."""
 
 import logging
-import re
 from typing import TYPE_CHECKING
 
 from pubsim.core.errors import ApiError, excerpt
 from pubsim.core.runtime import log
+from pubsim.core.text import printable
 
 if TYPE_CHECKING:
     from pubsim.api.methods.row import Method
-
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 class _OneLineFormatter(logging.Formatter):
     """Users' text can neither forge a line nor drive the terminal."""
 
     def formatMessage(self, record: logging.LogRecord) -> str:
-        return _CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], super().formatMessage(record))
+        return printable(super().formatMessage(record))
 
 
 def configure_log(verbose: bool) -> None:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pubsim.testing.text import preview, printable
+from pubsim.core.text import printable
+from pubsim.testing.preview import preview
 
 State = Literal["available", "leased", "backing_off", "blocked", "forwarding", "acked_early"]
 

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pubsim.control.seed.document import Document, camel, read_file
+from pubsim.control.seed.document import Document, read_file
 from pubsim.core.errors import ApiError
+from pubsim.core.text import camel
 from pubsim.testing.control_client import EmulatorError
 
 

@@ -4,7 +4,6 @@ import re
 
 from google.protobuf.descriptor import FieldDescriptor
 
-from pubsim.api.json_writer import is_map
 from pubsim.core import wire
 from tests.fuzz import odd
 from tests.support import START_NS
@@ -98,7 +97,7 @@ class Requests:
                     self._pulled = request.subscription
             elif field.full_name == "google.longrunning.Operation.name":
                 self._learned["operation"] = [value]
-            elif field.message_type and not is_map(field):
+            elif field.message_type and not wire.is_map(field):
                 for item in value if wire.is_repeated(field) else [value]:
                     self.learn(request, item)
 
@@ -145,7 +144,7 @@ class Requests:
 
     def _fill_field(self, message, field):
         value = getattr(message, field.name)
-        if is_map(field):
+        if wire.is_map(field):
             self._put(value, field, "kind", "shoe")
         elif field.message_type is None:
             _set(message, field, self._scalar(field))
@@ -193,7 +192,7 @@ class Requests:
         random, value = self._random, getattr(message, field.name)
         if random.random() < 0.1:
             message.ClearField(field.name)
-        elif is_map(field):
+        elif wire.is_map(field):
             self._put(value, field, odd.text(random, "kind"), odd.text(random, "shoe"))
         elif field.message_type and wire.is_repeated(field):
             value.extend(list(value)[:1] * random.choice([1, 1000]) or [type(value.add())()])
@@ -236,7 +235,7 @@ def _fields(message):
     yield from ((message, field) for field in message.DESCRIPTOR.fields)
     for field, value in message.ListFields():
         yield from [(message, field)] * 2
-        if field.message_type and not is_map(field):
+        if field.message_type and not wire.is_map(field):
             yield from _fields(value[0] if wire.is_repeated(field) else value)
 
 

@@ -10,10 +10,11 @@ from typing import Annotated, Any
 from cyclopts import App, Parameter, validators
 
 from pubsim.cli.output import AsJson, print_json, print_table
+from pubsim.core.text import printable
 from pubsim.testing.control_client import ControlClient, EmulatorError, path_of
 from pubsim.testing.names import check_not_lite, find_name, project_id, short_name
+from pubsim.testing.preview import preview
 from pubsim.testing.records import State
-from pubsim.testing.text import preview, printable
 
 _PAGE_SIZE = 1000
 _TABLE_DATA_BYTES = 80

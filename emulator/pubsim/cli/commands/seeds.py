@@ -7,8 +7,8 @@ from typing import Any
 from cyclopts import App
 
 from pubsim.cli.output import AsJson, print_json
+from pubsim.core.text import printable
 from pubsim.testing.control_client import CONTROL, ControlClient
-from pubsim.testing.text import printable
 
 
 def seed(file: Path, /) -> None:

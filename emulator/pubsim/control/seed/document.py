@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pubsim.core.errors import ApiError, Code, InvalidArgument, excerpt
+from pubsim.core.text import camel
 
 MAX_BYTES = 10 << 20
 MAX_VALUES = 250_000
 MAX_DEPTH = 64
 
 _NULLS = ("~", "null", "Null", "NULL")
-_SNAKE_JOINT = re.compile(r"_([a-z0-9])")
 
 
 class Unquoted(str):
@@ -142,10 +142,6 @@ def decode(name: str, content: bytes) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Mistake(f"{name}:{line}: This is not UTF-8. Save the file as UTF-8.") from None
-
-
-def camel(name: str) -> str:
-    return _SNAKE_JOINT.sub(lambda match: match[1].upper(), name)
 
 
 def nearest(given: str, valid: Iterable[str]) -> str | None:

@@ -5,12 +5,12 @@ from typing import Any
 
 from pubsim.api.json_writer import message_to_json
 from pubsim.control.pacing import Pacer
-from pubsim.control.seed.document import camel
 from pubsim.control.seed.references import parent_for, recreatable, references
 from pubsim.control.seed.run import collection_of, is_lite
 from pubsim.control.seed.shape import Json
 from pubsim.control.site import Site
 from pubsim.core.names import id_of, project_of
+from pubsim.core.text import camel
 from pubsim.lite.names import location_of, parent_of
 from pubsim.pubsub.export_config import table_project
 from pubsim.pubsub.schemas.schema import Schema

@@ -12,6 +12,7 @@ from pubsim.control.seed.document import Mistake, Place
 from pubsim.control.seed.run import Run, Step, find, is_lite
 from pubsim.core import wire
 from pubsim.core.errors import ApiError, Code, too_large
+from pubsim.lite.export_messages import partition_for_key
 from pubsim.lite.messages import Messages
 from pubsim.lite.publish_stream import MAX_BATCH_BYTES
 from pubsim.pubsub.messages import MAX_MESSAGES, Publication
@@ -97,8 +98,8 @@ def _partition(topic: Any, message: FirstMessage) -> int:
     """As Google's clients choose: by the key's hash, and with no key in turn."""
     if message.partition is not None:
         return message.partition
-    hashed = int.from_bytes(hashlib.sha256(message.key.encode()).digest())
-    return (hashed if message.key else message.number) % len(topic.partitions)
+    count = len(topic.partitions)
+    return partition_for_key(message.key.encode(), count) if message.key else message.number % count
 
 
 async def _append(partition: Any, records: list[bytes]) -> None:

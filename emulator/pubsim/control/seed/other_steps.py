@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pubsim.api.awaiting import settled
 from pubsim.control.seed.document import Document, Place, nearest
 from pubsim.control.seed.run import Phase, Run, Step
-from pubsim.control.seed.shape import snake
 from pubsim.core.errors import ApiError
 from pubsim.core.iam import roles
+from pubsim.core.text import snake
 
 if TYPE_CHECKING:
     from pubsim.control.alerts.policy import AlertPolicy

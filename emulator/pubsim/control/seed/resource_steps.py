@@ -6,10 +6,10 @@ from typing import Any
 
 from pubsim.control.seed.document import Place
 from pubsim.control.seed.run import Run, Step, catalog_of, collection_of, find, is_lite, stored_name
-from pubsim.control.seed.shape import snake
 from pubsim.core import wire
 from pubsim.core.errors import Code
 from pubsim.core.names import id_of
+from pubsim.core.text import snake
 from pubsim.lite import subscription_config as lite_subscription_config
 from pubsim.lite import topic_config as lite_topic_config
 from pubsim.lite.names import parent_of

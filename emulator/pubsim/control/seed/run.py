@@ -16,8 +16,7 @@ from pubsim.control.seed.document import Place, nearest
 from pubsim.control.site import Site
 from pubsim.core import wire
 from pubsim.core.errors import Code, excerpt
-from pubsim.core.names import id_of
-from pubsim.lite.names import by_number
+from pubsim.core.names import by_number, id_of
 
 if TYPE_CHECKING:
     from pubsim.outbound.buckets.notifications import Notifications

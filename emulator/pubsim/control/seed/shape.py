@@ -10,10 +10,11 @@ from typing import Any, Protocol
 from google.protobuf.descriptor import FieldDescriptor
 
 from pubsim.api.json_reader import message_from_json
-from pubsim.api.json_writer import has_own_json_form, is_map
-from pubsim.control.seed.document import MAX_DEPTH, Place, Unquoted, camel, nearest
+from pubsim.api.json_writer import has_own_json_form
+from pubsim.control.seed.document import MAX_DEPTH, Place, Unquoted, nearest
 from pubsim.core import wire
 from pubsim.core.errors import InvalidArgument, excerpt
+from pubsim.core.text import camel, snake
 
 Json = dict[str, Any]
 
@@ -132,10 +133,6 @@ def hint(given: str, valid: Mapping[str, object]) -> str:
     return f"Did you mean {near!r}?" if near else f"The choices are {', '.join(valid)}."
 
 
-def snake(name: str) -> str:
-    return re.sub("[A-Z]", lambda match: "_" + match[0].lower(), name)
-
-
 def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, Unquoted) and not value)
 
@@ -190,7 +187,7 @@ TEXT_OR_JSON = Leaf(_text_or_json, {"description": "Text, or a structure that is
 
 
 def _field_shape(field: Any) -> Shape:
-    if is_map(field):
+    if wire.is_map(field):
         return Named(_value_shape(field.message_type.fields_by_name["value"]))
     return Many(_value_shape(field)) if wire.is_repeated(field) else _value_shape(field)
 

@@ -10,6 +10,7 @@ from pubsim.control.seed.wrappers import add_wrapper_seed
 from pubsim.control.site import Site
 from pubsim.core.errors import ApiError, StartupError
 from pubsim.core.runtime import log
+from pubsim.core.text import printable
 
 
 async def start(site: Site, config: Path | None, environment: Mapping[str, str]) -> None:
@@ -23,7 +24,4 @@ async def start(site: Site, config: Path | None, environment: Mapping[str, str])
         add_wrapper_seed(planner, environment)
         await Seeder.of(site).start_with(planner.steps())
     except ApiError as error:
-        shown = (
-            character if character.isprintable() else repr(character)[1:-1] for character in error.message
-        )
-        raise StartupError("".join(shown)) from None
+        raise StartupError(printable(error.message)) from None

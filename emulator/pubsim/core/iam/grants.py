@@ -8,7 +8,7 @@ from pubsim.core.errors import Aborted, InvalidArgument, excerpt, not_found, too
 from pubsim.core.iam import roles
 from pubsim.core.iam.members import checked_email, checked_member, members_matching
 from pubsim.core.json_table import JsonTable
-from pubsim.core.names import check_project_name, project_number, project_of
+from pubsim.core.names import by_number, check_project_name, project_number, project_of
 from pubsim.core.rows import Rows
 from pubsim.core.runtime import Runtime
 
@@ -112,14 +112,14 @@ class Grants:
             if not _is_permission(permission):
                 raise InvalidArgument(f"Permission {excerpt(permission)} is not valid.")
         role = CustomRole(name=name, permissions=sorted(set(permissions)))
-        self._roles.put(_by_number(name), role)
+        self._roles.put(by_number(name), role)
         return role
 
     def delete_role(self, name: str) -> None:
         """Bindings to it stay, and grant nothing."""
-        if _by_number(name) not in self._roles.items:
+        if by_number(name) not in self._roles.items:
             raise not_found(excerpt(name))
-        self._roles.remove(_by_number(name))
+        self._roles.remove(by_number(name))
 
     def groups(self) -> dict[str, list[str]]:
         return dict(self._groups.items)
@@ -171,16 +171,16 @@ class Grants:
         return identities
 
     def _permissions_of(self, role: str) -> Collection[str]:
-        custom = self._roles.items.get(_by_number(role))
+        custom = self._roles.items.get(by_number(role))
         return custom["permissions"] if custom else roles.PREDEFINED.get(role, ())
 
     def _check_grantable(self, role: str, resource: str) -> None:
         if role in self.policy(resource)["bindings"]:
             return
         if _CUSTOM_ROLE.fullmatch(role):
-            own_project = _by_number(role).startswith(f"projects/{project_number(project_of(resource))}/")
+            own_project = by_number(role).startswith(f"projects/{project_number(project_of(resource))}/")
             # Without enforcement, a set-up may name roles that it creates through Google's IAM API.
-            known = _by_number(role) in self._roles.items or not self._runtime.settings.enforce_iam
+            known = by_number(role) in self._roles.items or not self._runtime.settings.enforce_iam
             if not known or not (own_project or role.startswith("organizations/")):
                 raise InvalidArgument(f"Role ({role}) does not exist in the resource's hierarchy.")
         elif not _is_supported(role, resource):
@@ -207,12 +207,4 @@ def is_project(resource: str) -> bool:
 
 
 def _policy_key(resource: str) -> str:
-    return _by_number(resource) if is_project(resource) else resource
-
-
-def _by_number(name: str) -> str:
-    """The same name whether it gave its project's ID or number."""
-    if not name.startswith("projects/"):
-        return name
-    project = project_of(name)
-    return f"projects/{project_number(project)}{name.removeprefix(f'projects/{project}')}"
+    return by_number(resource) if is_project(resource) else resource

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 from pubsim.core import wire
-from pubsim.core.sizes import cut_to_bytes
+from pubsim.core.text import cut_to_bytes
 from pubsim.pubsub import messages
 from pubsim.pubsub.schemas.avro import without_logical_types
 

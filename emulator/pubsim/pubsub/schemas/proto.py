@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 
 from pubsim.core import wire
 from pubsim.pubsub.schemas.definition import MAX_DEPTH, Mismatch, read_json, too_deep
-from pubsim.pubsub.schemas.proto_json import JsonChecks, is_map, is_required
+from pubsim.pubsub.schemas.proto_json import JsonChecks
 
 MAX_PARSED_BYTES = 256 << 20
 
@@ -33,7 +33,7 @@ class ProtoDefinition:
             self._parse = [message_factory.GetMessageClass(each) for each in message_types][-1].FromString
         except RecursionError:
             raise too_deep() from None
-        self._has_required = any(is_required(field) for each in message_types for field in each.fields)
+        self._has_required = any(wire.is_required(field) for each in message_types for field in each.fields)
         self._largest_bytes = max(map(_size_in_memory, message_types))
         self._check_value = JsonChecks().for_message(self._root)
 
@@ -83,7 +83,7 @@ def _compare_fields(earlier: Any, later: Any) -> Iterator[tuple[Any, Any]]:
                 raise Mismatch(f"the field {old.full_name} has been edited")
             if old.message_type:
                 yield old.message_type, new.message_type
-        elif is_required(old or new):
+        elif wire.is_required(old or new):
             raise Mismatch(f"the required field {(old or new).full_name} cannot be added or removed")
         elif old and old.name in later.fields_by_name:
             raise Mismatch(f"the field {old.full_name} has another number")
@@ -91,7 +91,7 @@ def _compare_fields(earlier: Any, later: Any) -> Iterator[tuple[Any, Any]]:
 
 def _shape(field: Any) -> tuple[object, ...]:
     enum = field.enum_type and field.enum_type.name
-    return field.name, field.json_name, field.type, enum, wire.is_repeated(field), is_required(field)
+    return field.name, field.json_name, field.type, enum, wire.is_repeated(field), wire.is_required(field)
 
 
 def _reachable_types(root: Any) -> list[Any]:
@@ -159,7 +159,7 @@ def _plain(message: wire.Proto) -> dict[str, object]:
 
 def _plain_field(message: wire.Proto, field: Any) -> object:
     value = getattr(message, field.name)
-    if is_map(field):
+    if wire.is_map(field):
         return {key: _plain_value(value[key]) for key in sorted(value)}
     if wire.is_repeated(field):
         return list(map(_plain_value, value))

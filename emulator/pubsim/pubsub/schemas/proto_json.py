@@ -25,15 +25,6 @@ _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,10}")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]*")
 
 
-def is_required(field: Any) -> bool:
-    # protobuf 7 removed `label`, and protobuf 5 has nothing else.
-    return bool(field.is_required if hasattr(field, "is_required") else field.label == field.LABEL_REQUIRED)
-
-
-def is_map(field: Any) -> bool:
-    return bool(field.message_type and field.message_type.GetOptions().map_entry)
-
-
 def _integer(low: int, end: int, value: Any, depth: int) -> None:
     number: Any = value
     if type(value) is str and _NUMBER.fullmatch(value):
@@ -158,12 +149,12 @@ class JsonChecks:
             # The members of a oneof share one slot, as do a field's two spellings.
             slot = (field.containing_oneof or field).name
             fields[field.name] = fields[field.json_name] = slot, self._for_field(field)
-        required = frozenset(field.name for field in message_type.fields if is_required(field))
+        required = frozenset(field.name for field in message_type.fields if wire.is_required(field))
         self._tables[message_type] = fields, required
         return fields, required
 
     def _for_field(self, field: Any) -> Check:
-        if is_map(field):
+        if wire.is_map(field):
             key, item = (field.message_type.fields_by_name[name] for name in ("key", "value"))
             check_key = _boolean_key if key.type == Kind.TYPE_BOOL else self._for_value(key)
             return partial(_map, check_key, self._for_value(item))
