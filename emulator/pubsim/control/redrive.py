@@ -83,12 +83,12 @@ class Redrive:
             # The hold is empty if a seek or a deletion came first.
             if hold.mask:
                 backlog.discard(entry, hold.mask, EventKind.ACKED, f"sent back to {topic}")
-            self.subscription.dispatcher.run()
+            self.subscription.distributor.run()
 
         def failed(error: ApiError) -> None:
             self.left[error.message] += mask.bit_count()
             backlog.let_go(hold)
-            self.subscription.dispatcher.run()
+            self.subscription.distributor.run()
 
         return attempt(publish, stored, failed)
 

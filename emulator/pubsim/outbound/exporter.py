@@ -72,7 +72,7 @@ class Exporter(Sink):
         self._show_state()
         if self._refused:
             self._end_backoffs()
-        self.subscription.dispatcher.wake(self)
+        self.subscription.distributor.wake(self)
 
     def stop(self) -> None:
         super().stop()
@@ -144,7 +144,7 @@ class Exporter(Sink):
         subscription.settle(receipts)
         self._writing, self._failed_writes, self._write_error = False, 0, ""
         self._show_state()
-        subscription.dispatcher.wake(self)
+        subscription.distributor.wake(self)
 
     def _backoff_ns(self, receipt: Receipt) -> int:
         """As in production, none on the way to a dead-letter topic.
@@ -172,7 +172,7 @@ class Exporter(Sink):
 
     def _give_back(self, receipts: list[Receipt], reason: str) -> None:
         give_back(self.subscription.backlog, receipts, reason)
-        self.subscription.dispatcher.run()
+        self.subscription.distributor.run()
 
     def _try_again(self) -> None:
         self._retry = None

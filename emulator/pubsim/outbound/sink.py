@@ -15,7 +15,7 @@ class Sink(Consumer):
         self._logged: set[str] = set()
 
     def start(self) -> None:
-        self.subscription.dispatcher.attach(self)
+        self.subscription.distributor.attach(self)
         self._end_backoffs()
 
     def recheck(self) -> None:
@@ -23,7 +23,7 @@ class Sink(Consumer):
 
     def stop(self) -> None:
         """Takes no more. What is on its way still gets its ack, so that a change repeats no message."""
-        self.subscription.dispatcher.detach(self)
+        self.subscription.distributor.detach(self)
 
     def abort(self) -> None:
         """Its backlog is gone, or the server is stopping."""
@@ -47,4 +47,4 @@ class Sink(Consumer):
                 for hold in entry.holds:
                     if hold.kind is HoldKind.BACKING_OFF:
                         backlog.let_go(hold)
-        self.subscription.dispatcher.wake(self)
+        self.subscription.distributor.wake(self)

@@ -73,7 +73,7 @@ def acknowledge(
         _check_refusal_fits(subscription, receipts)
     refused = apply_acks(subscription, receipts)
     subscription.touch()
-    subscription.dispatcher.run()
+    subscription.distributor.run()
     return then(journal.commit(), lambda _: _report(refused, whole)) if exactly_once else None
 
 
@@ -84,7 +84,7 @@ def modify_ack_deadline(subscription: Subscription, request: wire.Proto) -> None
         subscription, _parse(subscription, request.ack_ids), request.ack_deadline_seconds
     )
     subscription.touch()
-    subscription.dispatcher.run()
+    subscription.distributor.run()
     _report(refused)
 
 

@@ -10,7 +10,7 @@ With ordering keys there is one more: a message acked before an earlier one of i
 "acked early". It is gone once the earlier ones are, and waits again if one of them fails, as do
 the later ones that are leased; see Google's ordering guide.
 
-Nothing here delivers. After a change, the caller runs the dispatcher; timers call `on_change`.
+Nothing here delivers. After a change, the caller runs the distributor; timers call `on_change`.
 """
 
 from collections import defaultdict

@@ -56,7 +56,7 @@ class Delivery:
 
 
 class Consumer(ABC):
-    """Attach it to a subscription's dispatcher, and wake it there whenever its room grows by itself."""
+    """Attach it to a subscription's distributor, and wake it there whenever its room grows by itself."""
 
     delivery_type: str
     """As Cloud Monitoring's label of that name has it."""

@@ -96,7 +96,7 @@ def _why_waiting(subscription: Subscription, entry: Entry) -> tuple[State, str]:
         return State.BLOCKED, f"an earlier message of its ordering key is {holding}"
     if subscription.trouble:
         return State.AVAILABLE, subscription.trouble
-    if not subscription.dispatcher.consumers:
+    if not subscription.distributor.consumers:
         return State.AVAILABLE, "no subscriber is pulling"
     oldest = subscription.backlog.queue.first_shared()
     if oldest is not None and not log.in_reach(oldest.batch):

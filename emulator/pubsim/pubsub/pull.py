@@ -17,7 +17,7 @@ def pull(subscription: Subscription, request: wire.Proto, call: Call, wall_clock
     subscription.check_pullable()
     subscription.touch()
     consumer = _Pull(subscription, request.max_messages, can_wait=not request.return_immediately)
-    subscription.dispatcher.attach(consumer)
+    subscription.distributor.attach(consumer)
     if not consumer.transforming:
         consumer.found_nothing()
     if consumer.response.done:
@@ -43,7 +43,7 @@ class _Pull(Consumer):
         self.one_per_key = policy.exactly_once
         self.can_wait = can_wait
         self.response: Deferred[bytes] = Deferred()
-        self._dispatcher = subscription.dispatcher
+        self._distributor = subscription.distributor
         self._max_messages = max_messages
         self._timer: Timer | None = None
 
@@ -70,6 +70,6 @@ class _Pull(Consumer):
         self.deliver([])
 
     def _leave(self) -> None:
-        self._dispatcher.detach(self)
+        self._distributor.detach(self)
         if self._timer is not None:
             self._timer.cancel()

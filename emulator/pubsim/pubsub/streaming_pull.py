@@ -50,7 +50,7 @@ class StreamingPull(Consumer):
                 raise InvalidArgument(f"{field} must be set only in the first request on a stream.")
         self._apply(subscription, request)
         if request.ack_ids or request.modify_deadline_ack_ids:
-            subscription.dispatcher.run()
+            subscription.distributor.run()
         else:
             # A keepalive. Go's may carry a new deadline, and it needs an answer all the same.
             self._owes_answer = True
@@ -63,7 +63,7 @@ class StreamingPull(Consumer):
 
     def on_drained(self) -> None:
         if self._subscription is not None:
-            self._subscription.dispatcher.wake(self)
+            self._subscription.distributor.wake(self)
             self._answer_keepalive(self._subscription)
 
     def on_closed(self) -> None:
@@ -84,7 +84,7 @@ class StreamingPull(Consumer):
 
     def _leave(self) -> None:
         if self._subscription is not None and self.attached:
-            self._subscription.dispatcher.detach(self)
+            self._subscription.distributor.detach(self)
             self._subscription.touch()
 
     def _open(self, request: wire.Proto) -> None:
@@ -98,7 +98,7 @@ class StreamingPull(Consumer):
         self._apply(subscription, request)
         self._subscription = subscription
         subscription.touch()
-        subscription.dispatcher.attach(self)
+        subscription.distributor.attach(self)
 
     def _apply(self, subscription: Subscription, request: wire.Proto) -> None:
         """Checks the whole request before any of it takes effect."""

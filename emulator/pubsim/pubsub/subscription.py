@@ -10,7 +10,7 @@ from pubsim.pubsub import bits
 from pubsim.pubsub.ack_ids import Receipt
 from pubsim.pubsub.backlog import Backlog
 from pubsim.pubsub.context import Context
-from pubsim.pubsub.dispatcher import Dispatcher
+from pubsim.pubsub.distributor import Distributor
 from pubsim.pubsub.entries import Entry, decode_mark
 from pubsim.pubsub.filters import BatchAttributes, compile_filter
 from pubsim.pubsub.history import EventKind
@@ -42,7 +42,7 @@ class Subscription:
         self.backlog = Backlog(
             self.name, reader_id, Policy.of(config), topic.log, context.store, context.history
         )
-        self.dispatcher = Dispatcher(context.runtime, self.backlog, topic.name)
+        self.distributor = Distributor(context.runtime, self.backlog, topic.name)
         self.retainer: Retainer | None = None
         self.trouble: str | None = None
         """Why its push endpoint or export destination takes nothing, while that lasts."""
@@ -62,7 +62,7 @@ class Subscription:
         backlog, kind_before = self.backlog, self.backlog.policy.kind
         self.config = config
         backlog.policy = Policy.of(config)
-        self.dispatcher.pipeline = self._context.transforms.pipeline(config.message_transforms)
+        self.distributor.pipeline = self._context.transforms.pipeline(config.message_transforms)
         if retained_from is None:
             oldest = backlog.oldest()
             retained_from = oldest.batch.first_offset if oldest else self.topic.log.stored_end
@@ -70,7 +70,7 @@ class Subscription:
         self._retain(retained_from, times.nanoseconds(config.message_retention_duration) if retains else 0)
         if backlog.policy.kind != kind_before:
             self.trouble = None
-            self.dispatcher.close_all(wrong_kind())
+            self.distributor.close_all(wrong_kind())
         self._schedule_retention()
         self._schedule_expiry()
 
@@ -132,13 +132,13 @@ class Subscription:
         for receipt in sorted(receipts):
             self.backlog.acknowledge(receipt)
         self.touch()
-        self.dispatcher.run()
+        self.distributor.run()
 
     def reject(self, receipts: Iterable[Receipt], cause: str, least_backoff_ns: int = 0) -> None:
         """Nacks for a consumer inside the server. Unless it pauses by itself, it must ask for a backoff."""
         for receipt in sorted(receipts, reverse=True):
             self.backlog.nack(receipt, cause, least_backoff_ns)
-        self.dispatcher.run()
+        self.distributor.run()
 
     def replace_backlog(
         self, wanted: Iterable[tuple[Batch, int]], reason: str, kept_until_ns: int = 0
@@ -166,11 +166,11 @@ class Subscription:
         for listener in list(self.on_seek):
             listener()
         backlog.tell_if_empty()
-        self.dispatcher.run()
+        self.distributor.run()
 
     def stop_delivery(self, error: ApiError) -> None:
         """Drops the backlog and leaves the topic, as both detach and delete do."""
-        self.dispatcher.close_all(error)
+        self.distributor.close_all(error)
         self.backlog.clear()
         self._retain(0, 0)
         self._schedule_retention()
@@ -216,7 +216,7 @@ class Subscription:
         self._schedule_retention()
         oldest = self.backlog.oldest()
         if oldest is None or not is_due(oldest):
-            self.dispatcher.run()
+            self.distributor.run()
 
     def _schedule_expiry(self) -> None:
         if self._expiry_timer is not None:
@@ -228,7 +228,7 @@ class Subscription:
         return self._last_active_ns + times.nanoseconds(self.config.expiration_policy.ttl)
 
     def _expire_if_idle(self) -> None:
-        if self.backlog.policy.kind is None and self.dispatcher.consumers:
+        if self.backlog.policy.kind is None and self.distributor.consumers:
             self.touch()
         if self._expires_at_ns() <= self._clock.now_ns():
             self.on_expired()

@@ -111,4 +111,4 @@ class Subscriptions(Catalog[Subscription]):
 
     def _zones_changed(self) -> None:
         for subscription in self.registry.unsorted():
-            subscription.dispatcher.run()
+            subscription.distributor.run()

@@ -142,7 +142,7 @@ class Topic:
         self.log.release(batch)
         # Only now: a delivery can lead to a dead letter, and so to a later batch on this very topic.
         for subscription in subscriptions:
-            subscription.dispatcher.run()
+            subscription.distributor.run()
         return range(batch.first_offset, batch.end_offset)
 
     def _encode(self) -> bytes:

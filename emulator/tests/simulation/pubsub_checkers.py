@@ -251,7 +251,7 @@ class NoSubscriberSleeps(Checker):
     def on_stepped(self):
         for subscription in self.world.cloud.pubsub.subscriptions.registry.unsorted():
             backlog = subscription.backlog
-            for consumer in subscription.dispatcher.consumers:
+            for consumer in subscription.distributor.consumers:
                 entry = min(consumer.room()) > 0 and backlog.queue.first_for(consumer)
                 self.require(not entry or not backlog.log.in_reach(entry.batch), f"{backlog.name} is stalled")
 

@@ -81,7 +81,7 @@ def _of_largest(topic: Topic, measure: Callable[[Subscription], int]) -> Labelle
 
 
 def _open_streams(subscription: Subscription) -> int:
-    return sum(isinstance(consumer, StreamingPull) for consumer in subscription.dispatcher.consumers)
+    return sum(isinstance(consumer, StreamingPull) for consumer in subscription.distributor.consumers)
 
 
 def _health(subscription: Subscription, cloud: Cloud) -> Labelled:

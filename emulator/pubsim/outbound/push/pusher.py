@@ -49,7 +49,7 @@ class Pusher(Sink):
         self._attempts = attempts
         self._requests = Requests(runtime, subscription.name, self._push, self._url)
         self._endpoint = open_endpoint(self._url, self._answered)
-        self._pace = Pace(runtime.clock, lambda: subscription.dispatcher.wake(self))
+        self._pace = Pace(runtime.clock, lambda: subscription.distributor.wake(self))
         self._under_way: dict[Exchange, None] = {}
         """Oldest first, so one timer serves for all their time-outs."""
         self._timeout: Timer | None = None
@@ -94,7 +94,7 @@ class Pusher(Sink):
 
     def _signer_ready(self, signer: Signer) -> None:
         self._signer, self._needs_signer = signer, False
-        self.subscription.dispatcher.wake(self)
+        self.subscription.distributor.wake(self)
 
     def _token(self) -> bytes:
         if self._signer is None:
@@ -124,7 +124,7 @@ class Pusher(Sink):
                 self._failed(receipts, error or f"HTTP status {status}", unreachable=not status)
         for exchange in exchanges:
             self._under_way.pop(exchange, None)
-        self.subscription.dispatcher.wake(self)
+        self.subscription.distributor.wake(self)
         self._rest_if_idle()
 
     def _succeeded(self, receipts: list[Receipt]) -> None:

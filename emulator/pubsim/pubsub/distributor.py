@@ -14,7 +14,7 @@ from pubsim.pubsub.taking import Taking
 from pubsim.pubsub.transforms.service import Pipeline
 
 
-class Dispatcher:
+class Distributor:
     def __init__(self, runtime: Runtime, backlog: Backlog, topic_name: str) -> None:
         self.consumers: dict[Consumer, None] = {}
         self.pipeline: Pipeline | None = None
