@@ -10,6 +10,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from compat_tests.python.webhooks import webhooks
 from pubsim import Emulator
 
 TARGET = os.environ.get("COMPAT_TARGET")
@@ -62,3 +63,9 @@ def closed_address():
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
         yield f"127.0.0.1:{bound.getsockname()[1]}"
+
+
+@pytest.fixture
+def webhook():
+    with webhooks() as start:
+        yield start

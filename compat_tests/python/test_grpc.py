@@ -103,8 +103,13 @@ def test_a_cancelled_pull_and_stream_take_nothing(server, project, channel):
     waiting = pull.future(request)
     open_stream(channel, subscription, threading.Event()).cancel()
     waiting.cancel()
-    # Its answer comes after the cancellations, which went ahead on the same connection.
-    assert pull(request, timeout=2) == b""
+
+    def both_have_ended():
+        metrics = server.request("GET", f"/_pubsim/v1/{subscription}:metrics")["metrics"]
+        return (metrics["pull_request_count"], metrics["open_streaming_pulls"]) == (1, 0)
+
+    # Sooner than the Pull would give up by itself.
+    eventually(both_have_ended, timeout=15)
     channel.unary_unary(PUBLISH)(publish_request(topic, b"x"))
     assert len(wire.pubsub.PullResponse.FromString(pull(request)).received_messages) == 1
 

@@ -30,7 +30,6 @@ from google.protobuf.field_mask_pb2 import FieldMask
 
 from compat_tests.python.shortcuts import Clients
 from compat_tests.python.support import eventually
-from compat_tests.python.test_push import webhook  # noqa: F401
 
 WAIT = 60
 MIB = 1 << 20
@@ -227,7 +226,7 @@ def test_export_is_read_by_a_pubsub_subscriber(lite):
     assert (texts(received), received[0].ordering_key) == (numbers(0, 20), "k")
 
 
-def test_export_reaches_a_push_endpoint(lite, webhook):  # noqa: F811
+def test_export_reaches_a_push_endpoint(lite, webhook):
     pubsub, hook = Clients(lite.server, "grpc", lite.project), webhook()
     topic = pubsub.topic()
     pubsub.subscription(topic, push_config={"push_endpoint": hook.url})

@@ -8,7 +8,6 @@ import sys
 import pytest
 
 from compat_tests.python.support import schema_client_for, subscriber_for
-from compat_tests.python.test_push import webhook  # noqa: F401
 from compat_tests.python.test_pytest_plugin import start_pytest  # noqa: F401
 from pubsim import CallFailed, Emulator, EmulatorError
 
@@ -112,7 +111,7 @@ def test_the_commands_export_a_seed_and_load_it_back(pubsim, tmp_path):
     assert json.loads(command(pubsim, "seed-schema")) == pubsim.request("GET", "/_pubsim/v1/seed:schema")
 
 
-def test_the_fixtures_seed_file_comes_back_for_each_test(start_pytest, seed_file):  # noqa: F811
+def test_the_fixtures_seed_file_comes_back_for_each_test(start_pytest, seed_file):
     source = """
         import pytest
 
@@ -135,7 +134,7 @@ def test_an_edited_notification_and_a_dropped_grant_replace_the_stored_ones(seed
             assert bool(server.request("GET", "/_pubsim/v1/iam")["policies"]) == (prefix == "old/")
 
 
-def test_first_messages_pass_a_transform_and_are_pushed_once(seed_file, own_server, webhook):  # noqa: F811
+def test_first_messages_pass_a_transform_and_are_pushed_once(seed_file, own_server, webhook):
     hook = webhook()
     udf = {"functionName": "f", "code": "function f(m) { m.attributes.seen = 'yes'; return m; }"}
     topic = {
