@@ -1,5 +1,6 @@
 """Starting, logging and stopping."""
 
+import asyncio
 import json
 import signal
 import subprocess
@@ -43,6 +44,29 @@ def test_stopping_answers_whoever_waits(own_server, how):
         assert json.loads(read_response(pull).body) == {}
         assert server.process.wait(30) == 0
     assert server.logs() == ""
+
+
+def test_calls_that_race_a_stop_get_the_status_that_clients_retry(own_server):
+    server = own_server()
+
+    async def call_until_refused(check):
+        try:
+            while True:
+                await check(b"", timeout=30)
+        except grpc.RpcError as error:
+            return error.code()
+
+    async def race():
+        async with grpc.aio.insecure_channel(server.host_port) as channel:
+            check = channel.unary_unary("/grpc.health.v1.Health/Check")
+            await check(b"", timeout=30)
+            callers = asyncio.gather(*(call_until_refused(check) for _ in range(100)))
+            await check(b"", timeout=30)
+            await check(b"", timeout=30)
+            server.process.terminate()
+            return set(await callers)
+
+    assert asyncio.run(race()) == {grpc.StatusCode.UNAVAILABLE}
 
 
 def test_a_port_in_use_is_one_line(server):

@@ -72,9 +72,12 @@ class Port:
         while self._listeners:
             self._listeners.pop().close()
 
-    async def flush(self, timeout_seconds: float) -> None:
+    async def hang_up(self, after_seconds: float) -> None:
+        """Ends the relays, once the last answers have had time to pass."""
         if self._connections:
-            await asyncio.wait(self._connections, timeout=timeout_seconds)
+            await asyncio.wait(self._connections, timeout=after_seconds)
+        for connection in self._connections:
+            connection.cancel()
 
     def _stop_accepting(self) -> None:
         for listener in self._listeners:

@@ -35,7 +35,7 @@ class _End(asyncio.Protocol):
 
 
 async def relay(client: asyncio.Transport, first_bytes: bytes, address: Address) -> None:
-    """Takes a client whose reading is paused, and returns when its connection has ended."""
+    """Takes a client whose reading is paused, and returns when its connection has ended. Cancel to end it."""
     loop = asyncio.get_running_loop()
     # uvloop's own way to connect refuses the name of an abstract Unix socket.
     link = socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET)
@@ -51,4 +51,7 @@ async def relay(client: asyncio.Transport, first_bytes: bytes, address: Address)
     client.set_protocol(_End(server, closed))
     client.resume_reading()
     server.write(first_bytes)
-    await closed
+    try:
+        await closed
+    finally:
+        client.close()

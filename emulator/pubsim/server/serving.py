@@ -26,6 +26,7 @@ from pubsim.server.web_loader import WebLoader
 from pubsim.server.worker_threads import WorkerThreads
 from pubsim.storage.journal import Journal
 
+_LAST_ANSWERS_SECONDS = 0.05
 _GRACE_SECONDS = 0.25
 _GC_THRESHOLDS = (20_000, 10, 10)
 
@@ -57,10 +58,11 @@ async def serve(options: Options, listeners: list[socket.socket]) -> None:
         port.close()
         waiting.end_all()
         site.dispatcher.close_streams()
+        # A stopping grpcio answers new calls with CANCELLED, which ends a subscriber for good.
+        # A closed connection is UNAVAILABLE, so the clients must be gone first.
+        await port.hang_up(_LAST_ANSWERS_SECONDS)
         closing = (grpc_server.stop(_GRACE_SECONDS), site.outbound.close())
         await asyncio.wait(map(asyncio.create_task, closing), timeout=2 * _GRACE_SECONDS)
-        # The last statuses are still on their way through the relays.
-        await port.flush(_GRACE_SECONDS / 2)
 
 
 def _open_journal(settings: Settings) -> Journal:
