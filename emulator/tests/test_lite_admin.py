@@ -90,6 +90,12 @@ def test_update_changes_only_the_masked_fields_or_nothing(api):
     assert api.admin("GetTopic", name=topic) == updated
 
 
+def test_setting_one_rate_keeps_the_other_that_a_scale_gave(api):
+    topic = api.lite_topic(partition_config={"count": 1, "scale": 3})
+    updated = api.update("Topic", topic, "partition_config.capacity.publish_mib_per_sec", **capacity(5, 0))
+    assert updated.partition_config == type(updated)(**capacity(5, 12)).partition_config
+
+
 def test_listing_is_by_location_and_paged(api):
     names = [numbered(api.lite_topic(f"topic-{index}")) for index in range(3)]
     api.lite_topic(parent=f"{REGION}-b")

@@ -19,6 +19,15 @@ def capacity_mib_per_second(config: wire.Proto) -> tuple[int, int]:
     return partitions.capacity.publish_mib_per_sec, partitions.capacity.subscribe_mib_per_sec
 
 
+def with_scale_as_capacity(config: wire.Proto) -> wire.Proto:
+    """The two share a oneof, so setting one rate would otherwise lose the other."""
+    result = wire.copy(config)
+    if config.partition_config.scale:
+        capacity = result.partition_config.capacity
+        capacity.publish_mib_per_sec, capacity.subscribe_mib_per_sec = capacity_mib_per_second(config)
+    return result
+
+
 def prepare_topic(settings: Settings, config: wire.Proto, current_bytes: int = MAX_PARTITION_BYTES) -> None:
     """Checks all that needs no other resource, and spells the reservation's name with the number."""
     check_range("partition_config.count", config.partition_config.count, 1, MAX_PARTITIONS)

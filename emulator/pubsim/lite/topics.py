@@ -8,7 +8,7 @@ from pubsim.lite.catalog import Catalog
 from pubsim.lite.context import Context
 from pubsim.lite.reservations import Reservation, Reservations
 from pubsim.lite.topic import TABLE, Topic
-from pubsim.lite.topic_config import MUTABLE_FIELDS, prepare_topic
+from pubsim.lite.topic_config import MUTABLE_FIELDS, prepare_topic, with_scale_as_capacity
 
 
 class Topics(Catalog[Topic]):
@@ -29,7 +29,9 @@ class Topics(Catalog[Topic]):
     def update(self, request: wire.Proto) -> wire.Proto:
         paths = mask_paths(request, request.topic, MUTABLE_FIELDS)
         topic = self.get(request.topic.name)
-        config = updated_copy(topic.config, request.topic, paths)
+        sets_a_rate = any(path.startswith("partition_config.capacity.") for path in paths)
+        current = with_scale_as_capacity(topic.config) if sets_a_rate else topic.config
+        config = updated_copy(current, request.topic, paths)
         prepare_topic(self._context.runtime.settings, config, topic.retention_bytes)
         if config.partition_config.count < len(topic.partitions):
             raise InvalidArgument(
