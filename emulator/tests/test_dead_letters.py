@@ -42,6 +42,16 @@ def test_message_is_forwarded_after_its_attempts_with_its_origin(api):
     assert fail(api, bystander, 6) == [0] * 6
 
 
+@pytest.mark.parametrize("key", ["", "k"])
+def test_messages_nacked_together_are_forwarded_in_publish_order(api, key):
+    topic, source, letters = with_dead_letters(api, enable_message_ordering=True)
+    for text in "abc":
+        api.publish(topic, text, key=key)
+    for _ in range(5):
+        api.nack(source, *api.pull(source))
+    assert texts(api.pull(letters)) == ["a", "b", "c"]
+
+
 def test_delivery_goes_on_while_the_dead_letter_topic_is_missing(api, caplog):
     topic, source, _ = with_dead_letters(api)
     api.call("DeleteTopic", topic="projects/shop/topics/dead")

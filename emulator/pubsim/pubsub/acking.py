@@ -9,6 +9,7 @@ from pubsim.core.calls import Call
 from pubsim.core.deferred import Eventually, then
 from pubsim.core.errors import Aborted, InvalidArgument, error_info
 from pubsim.pubsub.ack_ids import Receipt
+from pubsim.pubsub.backlog import Nack
 from pubsim.pubsub.subscription import Subscription
 from pubsim.pubsub.subscription_config import MAX_ACK_DEADLINE_SECONDS, invalid_ack_deadline
 from pubsim.storage.journal import Journal
@@ -50,8 +51,8 @@ def apply_deadline(subscription: Subscription, receipts: list[Receipt], seconds:
     if seconds:
         stale = [backlog.extend(receipt, seconds) for receipt in receipts]
     else:
-        receipts = receipts[::-1]
-        stale = [backlog.nack(receipt) for receipt in receipts]
+        receipts = backlog.nack(map(Nack, receipts))
+        stale = [receipt.mask for receipt in receipts]
     return Refused(_spell(subscription, receipts, stale)) if backlog.policy.exactly_once else _NONE_REFUSED
 
 

@@ -14,8 +14,10 @@ Nothing here delivers. After a change, the caller runs the distributor; timers c
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import chain
+from typing import NamedTuple, Protocol
 
 from sortedcontainers import SortedDict
 
@@ -40,6 +42,12 @@ from pubsim.storage.store import Store
 class Forward(Protocol):
     def __call__(self, batch: Batch, mask: int, attempts: int, cause: str) -> Eventually[str]:
         """Publishes to the dead-letter topic, and gives its name."""
+
+
+class Nack(NamedTuple):
+    receipt: Receipt
+    cause: str = ""
+    least_backoff_ns: int = 0
 
 
 class Backlog:
@@ -149,16 +157,23 @@ class Backlog:
         self.stats.extended += extended.bit_count()
         return receipt.mask & ~extended
 
-    def nack(self, receipt: Receipt, cause: str = "", least_backoff_ns: int = 0) -> int:
-        """Returns what `extend` does. Nack later messages first: an earlier one recalls those of its key."""
-        mask = self.leased_under(receipt)
-        if mask:
-            self.stats.nacked += mask.bit_count()
-            self.stats.unhealthy_at_ns["nack_requests"] = self._clock.now_ns()
-            entry = self.entries[receipt.first_offset]
-            self.note(entry.batch, mask, EventKind.NACKED, cause or "the subscriber nacked it")
-            self._fail(entry, mask, cause, least_backoff_ns)
-        return receipt.mask & ~mask
+    def nack(self, nacks: Iterable[Nack]) -> list[Receipt]:
+        """Returns what was not leased under its ID."""
+        stale: list[Receipt] = []
+        forwards: list[list[Callable[[], None]]] = []
+        # Later messages fail first, since an earlier one recalls those of its key.
+        for receipt, cause, least_backoff_ns in sorted(nacks, reverse=True):
+            if mask := self.leased_under(receipt):
+                self.stats.nacked += mask.bit_count()
+                self.stats.unhealthy_at_ns["nack_requests"] = self._clock.now_ns()
+                entry = self.entries[receipt.first_offset]
+                self.note(entry.batch, mask, EventKind.NACKED, cause or "the subscriber nacked it")
+                forwards.append(self._fail(entry, mask, cause, least_backoff_ns))
+            if mask != receipt.mask:
+                stale.append(receipt._replace(mask=receipt.mask & ~mask))
+        for forward in chain.from_iterable(reversed(forwards)):
+            forward()
+        return stale
 
     def give_back(self, receipt: Receipt, reason: str) -> None:
         """Ends a lease whose messages never reached anyone, so no attempt is counted."""
@@ -275,14 +290,16 @@ class Backlog:
         self.stats.expired += hold.mask.bit_count()
         self.stats.unhealthy_at_ns["expired_ack_deadlines"] = self._clock.now_ns()
         self.note(hold.entry.batch, hold.mask, EventKind.EXPIRED, "its ack deadline passed")
-        self._fail(hold.entry, hold.mask, "", 0)
+        for forward in self._fail(hold.entry, hold.mask, "", 0):
+            forward()
         self.on_change()
 
     def _backoff_ended(self, hold: Hold) -> None:
         self.let_go(hold)
         self.on_change()
 
-    def _fail(self, entry: Entry, mask: int, cause: str, least_backoff_ns: int) -> None:
+    def _fail(self, entry: Entry, mask: int, cause: str, least_backoff_ns: int) -> list[Callable[[], None]]:
+        """Returns the forwards to the dead-letter topic, for the caller to start in publish order."""
         self._end_holds(entry, mask, lapsed=True)
         failures = entry.failures = entry.failures or {}
         by_failures: dict[int, int] = defaultdict(int)
@@ -303,8 +320,12 @@ class Backlog:
         for count, group in by_failures.items():
             if count not in spent:
                 self._retry(entry, group, max(self.policy.backoff_ns(count), least_backoff_ns))
-        for count, hold in zip(spent, forwarding, strict=True):
-            self._dead_letter(hold, count, cause, max(self.policy.backoff_ns(count), least_backoff_ns))
+        return [
+            partial(
+                self._dead_letter, hold, count, cause, max(self.policy.backoff_ns(count), least_backoff_ns)
+            )
+            for count, hold in zip(spent, forwarding, strict=True)
+        ]
 
     def _retry(self, entry: Entry, mask: int, backoff_ns: int) -> None:
         self._recall_later(entry, mask)

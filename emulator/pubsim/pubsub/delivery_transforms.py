@@ -13,7 +13,7 @@ from pubsim.core import times
 from pubsim.core.deferred import attempt
 from pubsim.core.errors import ApiError
 from pubsim.pubsub.ack_ids import Receipt
-from pubsim.pubsub.backlog import Backlog
+from pubsim.pubsub.backlog import Backlog, Nack
 from pubsim.pubsub.consumer import Delivery
 from pubsim.pubsub.history import EventKind
 from pubsim.pubsub.receipts import backoff_ns, failures_of, give_back, merged, still_leased
@@ -49,8 +49,7 @@ def transform_deliveries(
 
 def _settle(backlog: Backlog, outcomes: dict[Receipt, Outcome]) -> None:
     failed: dict[tuple[str, int], list[Receipt]] = {}
-    # Later ones first, since failing a message recalls the later ones of its ordering key.
-    for receipt, outcome in reversed(outcomes.items()):
+    for receipt, outcome in outcomes.items():
         if isinstance(outcome, ApiError):
             # Without a pause, a function that always throws would keep the server busy for ever.
             delay_ns = backoff_ns(failures_of(backlog, receipt), _LONGEST_BACKOFF_NS)
@@ -59,6 +58,8 @@ def _settle(backlog: Backlog, outcomes: dict[Receipt, Outcome]) -> None:
         if mask := backlog.leased_under(receipt):
             entry = backlog.entries[receipt.first_offset]
             backlog.discard(entry, mask, EventKind.FILTERED, "a transform dropped it")
-    for (reason, delay_ns), group in failed.items():
-        for receipt in merged(group):
-            backlog.nack(receipt, f"a transform failed: {reason}", delay_ns)
+    backlog.nack(
+        Nack(receipt, f"a transform failed: {reason}", delay_ns)
+        for (reason, delay_ns), group in failed.items()
+        for receipt in merged(group)
+    )

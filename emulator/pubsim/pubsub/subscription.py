@@ -8,7 +8,7 @@ from pubsim.core.clock import Timer
 from pubsim.core.errors import ApiError, FailedPrecondition
 from pubsim.pubsub import bits
 from pubsim.pubsub.ack_ids import Receipt
-from pubsim.pubsub.backlog import Backlog
+from pubsim.pubsub.backlog import Backlog, Nack
 from pubsim.pubsub.context import Context
 from pubsim.pubsub.distributor import Distributor
 from pubsim.pubsub.entries import Entry, decode_mark
@@ -136,8 +136,7 @@ class Subscription:
 
     def reject(self, receipts: Iterable[Receipt], cause: str, least_backoff_ns: int = 0) -> None:
         """Nacks for a consumer inside the server. Unless it pauses by itself, it must ask for a backoff."""
-        for receipt in sorted(receipts, reverse=True):
-            self.backlog.nack(receipt, cause, least_backoff_ns)
+        self.backlog.nack(Nack(receipt, cause, least_backoff_ns) for receipt in receipts)
         self.distributor.run()
 
     def replace_backlog(
