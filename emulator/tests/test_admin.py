@@ -49,6 +49,11 @@ def test_bad_id_is_refused_by_every_call(api, topic_id):
             api.call(rpc, **fields)
 
 
+def test_a_bare_id_is_told_the_form_of_a_name(api):
+    with pytest.raises(InvalidArgument, match=r"name=orders\).* Expected projects/PROJECT/topics/ID, "):
+        api.subscription("orders")
+
+
 def test_missing_and_duplicate_resources_are_named_by_their_id(api):
     topic = api.topic("a-_.~+%1")
     with pytest.raises(AlreadyExists, match=r"already exists in the project \(resource=a-_"):

@@ -6,16 +6,19 @@ import zlib
 from pubsim.core.errors import InvalidArgument, excerpt
 
 _ID = r"(?![Gg][Oo][Oo][Gg])[A-Za-z][A-Za-z0-9_.~+%-]{2,254}"
+_ID_RULE = "with an ID of 3 to 255 letters, digits or -_.~+% that starts with a letter, and not with goog"
 _PROJECT = r"projects/[^/\s\x00-\x1f\x7f-\x9f]{1,255}"
 _RESOURCE_ID = re.compile(_ID)
 _PROJECT_NAME = re.compile(_PROJECT)
 _RESOURCE_NAME = re.compile(rf"{_PROJECT}/([a-z]+)/{_ID}")
 
 
-def invalid_name(name: str) -> InvalidArgument:
+def invalid_name(name: str, form: str) -> InvalidArgument:
+    """Production's words, which do not say what is wrong, and then the form that a name must have."""
     return InvalidArgument(
         f"Invalid resource name given (name={excerpt(name)}). Refer to "
-        "https://cloud.google.com/pubsub/docs/pubsub-basics#resource_names for more information."
+        "https://cloud.google.com/pubsub/docs/pubsub-basics#resource_names for more information. "
+        f"Expected {form}."
     )
 
 
@@ -27,12 +30,12 @@ def check_name(name: str, collection: str) -> None:
     """Refuses anything but projects/PROJECT/COLLECTION/ID."""
     match = _RESOURCE_NAME.fullmatch(name)
     if match is None or match[1] != collection:
-        raise invalid_name(name)
+        raise invalid_name(name, f"projects/PROJECT/{collection}/ID, {_ID_RULE}")
 
 
 def check_project_name(name: str) -> None:
     if _PROJECT_NAME.fullmatch(name) is None:
-        raise invalid_name(name)
+        raise invalid_name(name, "projects/PROJECT")
 
 
 def project_of(name: str) -> str:

@@ -16,7 +16,7 @@ def kind_of(resource: str) -> str:
     """Refuses a name that cannot have a policy."""
     kind = resource.rpartition("/")[0].rpartition("/")[2]
     if kind not in roles.KINDS:
-        raise invalid_name(resource)
+        raise invalid_name(resource, "the whole name of a topic, subscription, snapshot or schema")
     check_name(resource, kind)
     return kind
 

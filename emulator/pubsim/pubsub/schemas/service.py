@@ -201,7 +201,7 @@ class Schemas:
             return self.get(name).revisions[0]
         plain_name, _, revision_id = name.rpartition("@")
         if not revision_id:
-            raise invalid_name(name)
+            raise invalid_name(name, "a revision's ID after the @")
         return self.get(plain_name).revision(revision_id)
 
     def _in_range(self, settings: wire.Proto) -> list[Revision]:
