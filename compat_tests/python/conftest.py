@@ -5,6 +5,9 @@ COMPAT_TARGET=HOST:PORT points `server` at another emulator; tests that need pub
 
 import os
 import socket
+import subprocess
+import sys
+import textwrap
 import uuid
 from contextlib import ExitStack
 
@@ -69,3 +72,17 @@ def closed_address():
 def webhook():
     with webhooks() as start:
         yield start
+
+
+@pytest.fixture
+def start_pytest(tmp_path):
+    def start(source, *flags, ini=""):
+        (tmp_path / "pytest.ini").write_text(f"[pytest]\n{ini}")
+        (tmp_path / "test_it.py").write_text(textwrap.dedent(source))
+        # Other plugins only make the run slow to start.
+        command = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", "-p", "no:anyio", *flags]
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        variables = inherited | {"PUBSUB_EMULATOR_HOST": "the-users-own:1"}
+        return subprocess.Popen(command, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, text=True)
+
+    return start

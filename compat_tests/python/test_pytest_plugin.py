@@ -1,30 +1,10 @@
 """The `pubsim` fixture, in pytest runs of their own."""
 
-import os
 import re
 import socket
-import subprocess
-import sys
-import textwrap
 from pathlib import Path
 
-import pytest
-
 from compat_tests.python.support import eventually
-
-
-@pytest.fixture
-def start_pytest(tmp_path):
-    def start(source, *flags, ini=""):
-        (tmp_path / "pytest.ini").write_text(f"[pytest]\n{ini}")
-        (tmp_path / "test_it.py").write_text(textwrap.dedent(source))
-        # Other plugins only make the run slow to start.
-        command = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", "-p", "no:anyio", *flags]
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-        variables = inherited | {"PUBSUB_EMULATOR_HOST": "the-users-own:1"}
-        return subprocess.Popen(command, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, text=True)
-
-    return start
 
 
 def listens(host_port):

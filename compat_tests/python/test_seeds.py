@@ -8,7 +8,6 @@ import sys
 import pytest
 
 from compat_tests.python.support import schema_client_for, subscriber_for
-from compat_tests.python.test_pytest_plugin import start_pytest  # noqa: F401
 from pubsim import CallFailed, Emulator, EmulatorError
 
 SEED = """\

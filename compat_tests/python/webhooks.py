@@ -23,7 +23,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def webhooks():
-    """Gives a function that starts webhooks, each answering with raw bytes or by a function of the handler."""
+    """Gives a function that starts a webhook, which answers with bytes or by a function of the handler."""
     with contextlib.ExitStack() as started:
 
         def start(answer=NO_CONTENT, tls=None):
