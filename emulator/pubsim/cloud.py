@@ -38,6 +38,7 @@ class Cloud:
         self.pubsub.reset(project)
         self.iam.reset(project)
         if project is None:
+            self.runtime.resets += 1
             self.runtime.faults.clear()
             self.runtime.clock.set_offset(0)
             self.started_ns = self.runtime.clock.now_ns()

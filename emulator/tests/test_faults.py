@@ -106,6 +106,16 @@ def test_latency_passes_in_real_time_and_not_by_a_jump(api, topic):
     assert call.value.message_ids
 
 
+@pytest.mark.parametrize("fault", [{"kind": "latency", "seconds": 1}, {"kind": "partition"}])
+def test_a_held_call_does_not_outlive_a_reset(api, fault):
+    inject(api, **fault)
+    call = api.call("CreateTopic", name="projects/shop/topics/late")
+    api.cloud.reset()
+    api.wait(1)
+    assert call.error.code == Code.FAILED_PRECONDITION
+    assert not api.call("ListTopics", project="projects/shop").topics
+
+
 def test_latency_keeps_a_streams_order(api, topic, subscription):
     stream = api.stream(subscription)
     inject(api, "latency", seconds=1, method="StreamingPull", count=1)

@@ -12,7 +12,7 @@ from pubsim.core import times
 from pubsim.core.calls import Outlet
 from pubsim.core.clock import Timer
 from pubsim.core.deferred import Deferred, Eventually, then
-from pubsim.core.errors import ApiError, try_again
+from pubsim.core.errors import ApiError, FailedPrecondition, try_again
 from pubsim.core.faults import ActiveFault, Fault, FaultKind, ZoneDown
 from pubsim.core.runtime import Runtime
 
@@ -22,6 +22,7 @@ MAX_HELD_REQUESTS = 10_000
 
 class CallFaults:
     def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
         self.wall_clock = runtime.wall_clock
         self.faults = runtime.faults
         self.streams: dict[StreamFaults, None] = {}
@@ -34,7 +35,12 @@ class CallFaults:
     def around(
         self, method: Method, resource: str, run: Callable[[], Eventually[bytes]]
     ) -> Eventually[bytes]:
+        resets = self._runtime.resets
+
         def arrive(_: object) -> Eventually[bytes]:
+            if self._runtime.resets != resets:
+                # It would leak into the next test. No client retries this code.
+                raise FailedPrecondition("The emulator was reset while a fault was holding this call.")
             fault = self.strike(FaultKind.ERROR, method, resource)
             if fault is not None and not fault.after_effect:
                 raise injected(fault)
