@@ -17,15 +17,16 @@ async def main() -> None:
     parser.add_argument(
         "groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; all by default"
     )
-    parser.add_argument(
-        "--only", default="", metavar="TEXT", help="in the peer group, the cases that contain TEXT"
-    )
-    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the peer group as SVG")
+    of_peer = parser.add_argument_group("the peer group")
+    of_peer.add_argument("--only", default="", metavar="REGEX", help="the cases whose names match")
+    of_peer.add_argument("--repeats", type=int, default=1, metavar="N", help="report the median of N runs")
+    of_peer.add_argument("--warm-up", type=float, default=5, metavar="SECONDS", help="for Google's JVM")
+    of_peer.add_argument("--chart", type=Path, metavar="FILE", help="draw the result as SVG")
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"no such group: {', '.join(sorted(unknown))}")
     runs = (
-        partial(peer.compare, options.only, options.chart),
+        partial(peer.compare, options.only, options.repeats, options.warm_up, options.chart),
         peer.library_share,
         features.delivery,
         draining.run,

@@ -1,6 +1,8 @@
 """pubsim beside Google's emulator, case by case in one run."""
 
 import asyncio
+import re
+import statistics
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import partial
@@ -14,7 +16,6 @@ from benchmarks.servers import BARE_GRPCIO, PUBSIM, Program, Server, googles_emu
 
 Case = Callable[[Server, Client], Awaitable[float]]
 
-WARM_UP_SECONDS = 5
 BATCHED = partial(cases.streaming, count=100, size=KIB, window=2000)
 BATCHED_PUBLISH = partial(cases.publishing, count=100, size=KIB, lanes=8)
 SMALL_PUBLISH = partial(cases.publishing, count=1, size=256, lanes=32)
@@ -60,11 +61,11 @@ async def measure(server: Server, case: Case) -> float:
         return value
 
 
-async def _on_a_warm_process(program: Program, case: Case) -> float:
+async def _on_a_warm_process(program: Program, case: Case, warm_up_seconds: float) -> float:
     """Each case has its own process, warmed on that very case, so that none inherits another's heap."""
     async with running(program) as server:
         loop = asyncio.get_running_loop()
-        warm_at = loop.time() + (0 if program is PUBSIM else WARM_UP_SECONDS)
+        warm_at = loop.time() + (0 if program is PUBSIM else warm_up_seconds)
         warm_up = BATCHED if case is cases.idle_cpu_percent else case
         await measure(server, warm_up)
         while loop.time() < warm_at:
@@ -72,7 +73,7 @@ async def _on_a_warm_process(program: Program, case: Case) -> float:
         return await measure(server, case)
 
 
-async def compare(only: str, chart_file: Path | None) -> None:
+async def compare(only: str, repeats: int, warm_up_seconds: float, chart_file: Path | None) -> None:
     peer = googles_emulator()
     report.heading(
         "Beside Google's emulator",
@@ -85,19 +86,19 @@ async def compare(only: str, chart_file: Path | None) -> None:
     rows = [
         *ON_A_NEW_PROCESS,
         *(
-            (name, partial(_on_a_warm_process, case=case), unit, target)
+            (name, partial(_on_a_warm_process, case=case, warm_up_seconds=warm_up_seconds), unit, target)
             for name, case, unit, target in ON_A_WARM_PROCESS
         ),
     ]
     times_better = {}
     for name, run, unit, target in rows:
-        if only.lower() not in name.lower():
+        if not re.search(only, name, re.IGNORECASE):
             continue
-        ours = await run(PUBSIM)
         if peer is None:
-            report.row(name, report.figure(ours, unit), "", "", "")
+            report.row(name, report.figure(await run(PUBSIM), unit), "", "", "")
             continue
-        theirs = await run(peer)
+        pairs = [(await run(PUBSIM), await run(peer)) for _ in range(repeats)]
+        ours, theirs = map(statistics.median, zip(*pairs, strict=True))
         report.ratio_row(name, ours, theirs, unit, target)
         if ours:
             times_better[name] = ours / theirs if target.low else theirs / ours

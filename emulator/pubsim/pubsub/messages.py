@@ -30,6 +30,7 @@ class Publication:
 
     topic: str
     records: Sequence[bytes]
+    """Copied out on each access. Storing them one at a time keeps the copies in the CPU's cache."""
     size_bytes: int
     columns: wire.Proto
 
@@ -37,7 +38,7 @@ class Publication:
     def parse(cls, request: bytes) -> "Publication":
         raw = wire.views.RawPublishRequest.FromString(request)
         columns = wire.views.PublishColumns.FromString(request).messages
-        return cls(raw.topic, raw.messages[:], len(request), columns)
+        return cls(raw.topic, raw.messages, len(request), columns)
 
     @classmethod
     def of(cls, topic: str, records: Iterable[bytes]) -> "Publication":
@@ -49,7 +50,7 @@ class Publication:
             raise too_large("request_size", self.size_bytes, MAX_REQUEST_BYTES)
         if self.columns.HasField("attributes"):
             self._check_attributes()
-        data = self.columns.data[:]
+        data = self.columns.data
         all_have_data = len(data) == len(self.records) and all(data)
         if not all_have_data and not all(message.attributes or message.data for message in self._messages()):
             raise InvalidArgument(

@@ -62,7 +62,7 @@ class Topic:
         """Takes messages that passed `Publication.check`, and gives their IDs."""
         if self._pipeline is None:
             return self._store(records, key)
-        outcomes = self._pipeline.apply(records)
+        outcomes = self._pipeline.apply(records[:])
         return then(outcomes, lambda outcomes: self._store_transformed(outcomes, key))
 
     def delete(self) -> None:
@@ -103,7 +103,7 @@ class Topic:
     def _store(self, records: Sequence[bytes], key: str) -> Eventually[Sequence[int]]:
         if not self._has_schema:
             return self._append(records, key)
-        checked = self._context.schemas.enforce(self.config.schema_settings, records)
+        checked = self._context.schemas.enforce(self.config.schema_settings, records[:])
         return then(checked, lambda records: self._append(records, key))
 
     def _append(self, records: Sequence[bytes], key: str) -> Eventually[Sequence[int]]:
