@@ -21,6 +21,8 @@ MAX_ORDERING_KEY_BYTES = 1024
 
 THREE_DIGITS = tuple(b"%03d" % number for number in range(1000))
 
+_time_field, _header = lru_cache(2048)(wire.int_field), lru_cache(wire.field_header)
+
 _QUOTAS = "Refer to https://cloud.google.com/pubsub/quotas for more information."
 
 
@@ -123,13 +125,14 @@ def _check_key(key: str) -> None:
         )
 
 
-def stamp(records: Sequence[bytes], first_id: int, publish_time_ns: int) -> list[bytes]:
+def stamp(records: Sequence[bytes], first_id: int, publish_time_ns: int) -> Sequence[bytes]:
     """Adds each message's ID and publish time, the time cut to milliseconds as in production."""
     shared = _time_and_id_header(publish_time_ns // times.MILLISECOND)
     endings: list[bytes] = []
     for start, last_digits in _spelled(first_id, len(records)):
         endings += map((shared + start).__add__, last_digits)
-    return list(map(operator.add, records, endings))
+    # The garbage collector stops visiting a tuple that holds only bytes.
+    return tuple(map(operator.add, records, endings))
 
 
 def _spelled(first_id: int, count: int) -> list[tuple[bytes, Sequence[bytes]]]:
@@ -144,8 +147,8 @@ def _spelled(first_id: int, count: int) -> list[tuple[bytes, Sequence[bytes]]]:
 def _time_and_id_header(publish_time_ms: int) -> bytes:
     seconds, milliseconds = divmod(publish_time_ms, 1000)
     # Zero nanos are written too: nothing else would override a time that the publisher supplied.
-    time = wire.int_field(1, seconds) + wire.int_field(2, milliseconds * times.MILLISECOND)
-    return wire.bytes_field(4, time) + wire.field_header(3, 16)
+    time = _time_field(1, seconds) + _time_field(2, milliseconds * times.MILLISECOND)
+    return _header(4, len(time)) + time + _header(3, 16)
 
 
 def publish_response(message_ids: Sequence[int]) -> bytes:
