@@ -45,7 +45,7 @@ class Bench:
         environment = os.environ | {"PUBSUB_EMULATOR_HOST": f"127.0.0.1:{self.server.port}"}
         command = [sys.executable, "-m", "pubsim", *arguments]
         await asyncio.to_thread(
-            subprocess.run, command, input=stdin, env=environment, stdout=subprocess.DEVNULL, check=True
+            subprocess.run, command, input=stdin, env=environment, capture_output=True, check=True
         )
 
 
