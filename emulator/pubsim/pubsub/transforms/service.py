@@ -5,7 +5,7 @@ from typing import Any
 
 from pubsim.core import wire
 from pubsim.core.deferred import Eventually
-from pubsim.core.errors import ApiError
+from pubsim.core.errors import ApiError, InvalidArgument
 from pubsim.core.runtime import Runtime
 from pubsim.pubsub.lane_pool import LanePool
 from pubsim.pubsub.transforms.checks import check_configs
@@ -51,6 +51,10 @@ class Transforms:
 
     def test(self, configs: Sequence[wire.Proto], message: wire.Proto) -> Eventually[wire.Proto]:
         """A TestMessageTransformsResponse: the message after each step, up to one that drops or fails it."""
+        try:
+            message.publish_time.ToJsonString()
+        except ValueError as error:
+            raise InvalidArgument(f"Invalid publish_time. {error}") from None
         steps, record = self._enabled(configs), message.SerializeToString()
         return self._run(object(), lambda engine: _trace(engine, steps, record))
 
