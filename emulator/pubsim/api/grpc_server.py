@@ -110,7 +110,6 @@ def _header(context: _Context, name: str) -> str | None:
 
 
 async def _abort(context: _Context, error: ApiError) -> NoReturn:
-    # Python's exactly-once subscriber takes an error without details for a success.
     details = ("grpc-status-details-bin", fit_details(error, _header(context, "user-agent") or ""))
     await context.abort(_STATUS_CODES[error.code], fit_message(error.message), (details,))
     raise AssertionError("abort always raises")

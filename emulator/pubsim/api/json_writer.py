@@ -1,7 +1,6 @@
 """Messages to JSON as Google's REST APIs write it.
 
 `json_format` gives the same result at several times the cost, so each type gets a writer compiled
-from pubsim.core import wire
 from its descriptor, and only the well-known types are left to the library.
 """
 
