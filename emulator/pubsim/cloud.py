@@ -3,8 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 
-from pubsim.core.reset import Reset
-from pubsim.core.runtime import Runtime
+from pubsim.core.runtime import Reset, Runtime
 from pubsim.core.settings import Settings
 from pubsim.core.signal import Signal
 from pubsim.iam.service import Iam

@@ -18,7 +18,7 @@ from pubsim.cloud import Cloud
 from pubsim.core.calls import Call, ResponseWriter
 from pubsim.core.deferred import Deferred, Eventually, then
 from pubsim.core.errors import ApiError, Code, FailedPrecondition, InvalidArgument, too_big, try_again
-from pubsim.core.reset import Reset
+from pubsim.core.runtime import Reset
 
 CallObserver = Callable[[Method, str, ApiError | None, float], object]
 """Takes the method, the resource's name, the error if any, and the milliseconds taken."""

@@ -17,7 +17,7 @@ from pubsim.cloud import Cloud
 from pubsim.connectors.buckets import BUCKETS_TABLE, NOTIFICATIONS_TABLE
 from pubsim.connectors.destinations import Destinations
 from pubsim.core.deferred import Eventually, attempt
-from pubsim.core.reset import Reset
+from pubsim.core.runtime import Reset
 from pubsim.pubsub.config.sinks import BIGQUERY, CLOUD_STORAGE, PUSH
 from pubsim.pubsub.resources.subscription import Subscription
 from pubsim.pubsub.resources.topic import Topic

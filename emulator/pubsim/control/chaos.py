@@ -5,8 +5,7 @@ from typing import Literal
 from pubsim.cloud import Cloud
 from pubsim.core.fault_kinds import FaultKind
 from pubsim.core.faults import ActiveFault, Fault
-from pubsim.core.reset import Reset
-from pubsim.core.runtime import log
+from pubsim.core.runtime import Reset, log
 
 Mix = Literal["mild", "twice", "reversed", "mixed"]
 

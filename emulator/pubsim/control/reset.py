@@ -3,7 +3,7 @@
 from pubsim.api.awaiting import settled
 from pubsim.control.pacing import paced
 from pubsim.control.services import Services
-from pubsim.core.reset import Reset
+from pubsim.core.runtime import Reset
 
 
 async def start_over(services: Services, project: str | None, keep_resources: bool) -> None:

@@ -13,7 +13,7 @@ from pubsim.connectors.service import Connectors
 from pubsim.control.alerts.service import Alerts
 from pubsim.control.chaos import Chaos
 from pubsim.core.registry import Resource
-from pubsim.core.reset import Reset
+from pubsim.core.runtime import Reset
 
 
 class StartSeed(Protocol):

@@ -10,7 +10,7 @@ from pubsim.control.bodies import Body
 from pubsim.core.errors import not_found
 from pubsim.core.names import id_of
 from pubsim.core.registry import Registry
-from pubsim.core.reset import Reset
+from pubsim.core.runtime import Reset
 from pubsim.core.signal import Signal
 
 TIMED_OUT: dict[int | str, dict[str, Any]] = {504: {"description": "The time ran out."}}

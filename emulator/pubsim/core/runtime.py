@@ -1,9 +1,10 @@
-"""What every rule is handed in place of reaching for it: time, chance, settings and faults."""
+"""What every rule is handed in place of reaching for it: time, chance, settings, faults and resets."""
 
 import itertools
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from random import Random
 from typing import Protocol, TypeVar
 
@@ -12,6 +13,8 @@ from pubsim.core.clock import Clock
 from pubsim.core.counters import RequestStats
 from pubsim.core.deferred import Eventually
 from pubsim.core.faults import Faults
+from pubsim.core.names import is_in_project
+from pubsim.core.registry import Resource
 from pubsim.core.settings import Settings
 
 T = TypeVar("T")
@@ -71,3 +74,21 @@ class Runtime:
     def warn_again(self, key: str) -> None:
         """Lets a warning be given anew, once its cause has passed."""
         self._warned.discard(key)
+
+
+@dataclass(frozen=True, slots=True)
+class Reset:
+    """What one reset reaches, and what it leaves."""
+
+    project: str | None = None
+    """None resets every project, and the faults and the clock too."""
+    keep_resources: bool = False
+    """Whether what clients have set up stays, emptied. Otherwise only what the seed declares does."""
+    is_seeded: Callable[[Resource], bool] = lambda resource: False
+    """Whether the seed declares it, and can put its settings back without deleting it."""
+
+    def covers(self, name: str) -> bool:
+        return self.project is None or is_in_project(name, self.project)
+
+    def keeps(self, resource: Resource) -> bool:
+        return self.keep_resources or self.is_seeded(resource)

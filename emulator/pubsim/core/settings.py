@@ -1,9 +1,11 @@
-"""The choices that change how the rules behave."""
+"""The choices that change how the rules behave, and the units of their sizes."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from pubsim.core.sizes import GIB
+MIB = 1 << 20
+GIB = 1 << 30
+TIB = 1 << 40
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,7 @@ from typing import TypedDict
 
 from pubsim.core.errors import Aborted, InvalidArgument, excerpt, not_found, too_large
 from pubsim.core.names import by_number, check_project_name, project_number, project_of
-from pubsim.core.reset import Reset
-from pubsim.core.runtime import Runtime
+from pubsim.core.runtime import Reset, Runtime
 from pubsim.iam import roles
 from pubsim.iam.members import checked_email, checked_member, members_matching
 from pubsim.storage.journal import Journal

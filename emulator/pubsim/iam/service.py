@@ -7,8 +7,7 @@ from functools import lru_cache
 from pubsim.core.calls import Call
 from pubsim.core.errors import ApiError, Code, PermissionDenied, StartupError, error_info, excerpt
 from pubsim.core.names import project_number, project_of
-from pubsim.core.reset import Reset
-from pubsim.core.runtime import Runtime
+from pubsim.core.runtime import Reset, Runtime
 from pubsim.core.signal import Signal
 from pubsim.iam import roles
 from pubsim.iam.grants import Grants

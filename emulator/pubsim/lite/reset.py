@@ -7,7 +7,7 @@ the messages that they hold; its other streams notice nothing.
 from collections.abc import Iterator
 
 from pubsim.core.names import project_number, project_of
-from pubsim.core.reset import Reset
+from pubsim.core.runtime import Reset
 from pubsim.lite.service import Lite
 
 

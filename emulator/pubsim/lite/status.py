@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pubsim.core import times
 from pubsim.core.errors import Code
-from pubsim.core.sizes import MIB
+from pubsim.core.settings import MIB
 from pubsim.lite.capacity import FlowState, Limit
 from pubsim.lite.partitions.partition import Partition
 from pubsim.lite.partitions.queries import first_publish_time_ns, totals_between

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from pubsim.core.calls import Call
-from pubsim.core.sizes import MIB
+from pubsim.core.settings import MIB
 
 DEFAULT_MAX_RESPONSE_BYTES = 4 * MIB
 """What a gRPC channel takes unless told otherwise. Python and Java make such channels for an emulator."""

@@ -6,7 +6,7 @@ settings, so that nothing of its past is left, and its streams and waiting Pulls
 
 from collections.abc import Iterator
 
-from pubsim.core.reset import Reset
+from pubsim.core.runtime import Reset
 from pubsim.pubsub.resources.topic import Topic
 from pubsim.pubsub.service import PubSub
 

@@ -21,8 +21,7 @@ from pubsim.control.services import Services, saving
 from pubsim.core.errors import ApiError, ResourceExhausted
 from pubsim.core.names import project_of
 from pubsim.core.registry import Resource
-from pubsim.core.reset import Reset
-from pubsim.core.runtime import log
+from pubsim.core.runtime import Reset, log
 from pubsim.core.text import printable
 from pubsim.pubsub.schemas.schema import Schema
 from pubsim.seed.files.document import SeedError

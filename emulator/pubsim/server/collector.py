@@ -9,7 +9,7 @@ import gc
 
 from pubsim.cloud import Cloud
 from pubsim.core import times
-from pubsim.core.reset import Reset
+from pubsim.core.runtime import Reset
 
 _THRESHOLDS = (20_000, 0, 0)
 _OBJECTS_PER_LOT = 50_000

@@ -16,7 +16,7 @@ from pubsim.control.services import Services, saving
 from pubsim.core import times
 from pubsim.core.clock import Timer
 from pubsim.core.errors import ApiError, InvalidArgument, NotFound, ResourceExhausted, excerpt
-from pubsim.core.reset import Reset
+from pubsim.core.runtime import Reset
 from pubsim.storage_api.downloads import HEADER_FIELDS, Downloads
 from pubsim.storage_api.request import HttpError, Json, Request, check_kinds, not_served
 from pubsim.storage_api.staging import StagedFile

@@ -11,7 +11,7 @@ from pubsim.core import times
 from pubsim.core.errors import Code, NotFound
 from pubsim.core.fault_kinds import FaultKind
 from pubsim.core.faults import Fault
-from pubsim.core.reset import Reset
+from pubsim.core.runtime import Reset
 from tests.support.api import Api, endpoints, texts
 from tests.support.manual_disk import ManualDisk
 from tests.support.seeds import EVERYTHING, Seeded

@@ -10,7 +10,7 @@ from pubsim.core import times
 from pubsim.core.calls import Call
 from pubsim.core.deferred import Deferred, attempt, then
 from pubsim.core.errors import ApiError
-from pubsim.core.sizes import GIB
+from pubsim.core.settings import GIB
 from tests.simulation import probes
 from tests.simulation.pubsub.messages import Engine
 from tests.simulation.pubsub.sinks import Sinks

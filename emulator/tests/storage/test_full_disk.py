@@ -11,7 +11,7 @@ import pytest
 
 from pubsim.core import times
 from pubsim.core.errors import ResourceExhausted
-from pubsim.core.sizes import MIB
+from pubsim.core.settings import MIB
 from pubsim.storage.sqlite import space as sqlite_space
 from pubsim.storage.sqlite import writer as sqlite_writer
 from tests.storage.on_disk import OnDisk

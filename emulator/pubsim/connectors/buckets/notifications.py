@@ -22,7 +22,7 @@ from pubsim.core.errors import (
     excerpt,
 )
 from pubsim.core.names import check_name, project_number, project_of
-from pubsim.core.reset import Reset
+from pubsim.core.runtime import Reset
 from pubsim.pubsub.messages import Publication
 from pubsim.storage.json_table import JsonTable
 

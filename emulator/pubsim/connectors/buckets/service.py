@@ -23,7 +23,7 @@ from pubsim.connectors.buckets.folders import (
 from pubsim.connectors.buckets.objects import TABLE, Records, StoredObject
 from pubsim.connectors.buckets.watcher import OnPaths, Watch, Watcher
 from pubsim.core.errors import NotFound, excerpt
-from pubsim.core.reset import Reset
+from pubsim.core.runtime import Reset
 from pubsim.core.signal import Signal
 from pubsim.pubsub.config.object_names import check_bucket_name
 from pubsim.storage.json_table import JsonTable

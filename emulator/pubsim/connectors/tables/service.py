@@ -13,8 +13,7 @@ from pubsim.connectors.tables.rows import page_json
 from pubsim.connectors.tables.table_file import TableFile
 from pubsim.core.deferred import Eventually, attempt, then
 from pubsim.core.errors import AlreadyExists, NotFound
-from pubsim.core.reset import Reset
-from pubsim.core.runtime import log
+from pubsim.core.runtime import Reset, log
 from pubsim.pubsub.config.export import table_name, table_project
 from pubsim.storage.json_table import JsonTable
 

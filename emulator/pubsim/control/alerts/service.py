@@ -17,8 +17,7 @@ from pubsim.cloud import Cloud
 from pubsim.core import times
 from pubsim.core.clock import Timer
 from pubsim.core.errors import AlreadyExists, NotFound, ResourceExhausted, excerpt
-from pubsim.core.reset import Reset
-from pubsim.core.runtime import log
+from pubsim.core.runtime import Reset, log
 from pubsim.storage.json_table import JsonTable
 
 if TYPE_CHECKING:

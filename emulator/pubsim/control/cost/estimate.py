@@ -14,7 +14,7 @@ from pubsim.control.pacing import pausing
 from pubsim.core import times
 from pubsim.core.errors import Code
 from pubsim.core.names import project_number
-from pubsim.core.sizes import GIB, MIB, TIB
+from pubsim.core.settings import GIB, MIB, TIB
 from pubsim.lite.resources.reservations import UNITS_PER_MIB_PER_SECOND, Traffic
 from pubsim.lite.resources.topic_config import capacity_mib_per_second
 from pubsim.pubsub.resources.topic import Topic

@@ -14,7 +14,7 @@ from pubsim.core import times
 from pubsim.core.deferred import Eventually, attempt
 from pubsim.core.errors import ApiError
 from pubsim.core.names import by_number, id_of, project_of
-from pubsim.core.sizes import MIB
+from pubsim.core.settings import MIB
 from pubsim.lite.capacity import FlowState, Meter
 from pubsim.lite.context import Context
 from pubsim.lite.export.messages import Run, partition_for_key, runs_of

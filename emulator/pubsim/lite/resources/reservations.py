@@ -10,7 +10,7 @@ from pubsim.core import times
 from pubsim.core.errors import FailedPrecondition, InvalidArgument, too_small
 from pubsim.core.field_masks import mask_paths, updated_copy
 from pubsim.core.registry import Registry
-from pubsim.core.sizes import MIB
+from pubsim.core.settings import MIB
 from pubsim.lite.capacity import FlowState, Limit, TokenBucket, Usage
 from pubsim.lite.context import Context
 from pubsim.lite.names import is_zonal, location_of

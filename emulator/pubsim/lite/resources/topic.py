@@ -9,8 +9,8 @@ from pubsim import wire
 from pubsim.core import times
 from pubsim.core.errors import InvalidArgument
 from pubsim.core.registry import Registry
+from pubsim.core.settings import MIB
 from pubsim.core.signal import Signal
-from pubsim.core.sizes import MIB
 from pubsim.lite.capacity import Limit
 from pubsim.lite.context import Context
 from pubsim.lite.names import is_zonal, location_of, missing

@@ -14,7 +14,7 @@ from pubsim.core import times
 from pubsim.core.calls import Call, SessionWriter
 from pubsim.core.deferred import attempt
 from pubsim.core.errors import Aborted, ApiError, Code, InvalidArgument, Unavailable, check_range, too_large
-from pubsim.core.sizes import MIB
+from pubsim.core.settings import MIB
 from pubsim.lite.capacity import Meter
 from pubsim.lite.context import Context
 from pubsim.lite.partitions.idempotence import BatchReceipt, Producer, digest_of

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pubsim import wire
 from pubsim.core.calls import Call, SessionWriter
 from pubsim.core.errors import Aborted, ApiError, Code, FailedPrecondition, InvalidArgument, error_info
-from pubsim.core.sizes import MIB
+from pubsim.core.settings import MIB
 from pubsim.lite.capacity import FlowState, Meter
 from pubsim.lite.context import Context
 from pubsim.lite.partitions.batch_index import BatchIndex, ReadRange

@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pubsim.core.sizes import MIB
+from pubsim.core.settings import MIB
 from pubsim.storage.sqlite.format import Statement
 
 RESERVE_FILE = "pubsim.reserve"

@@ -5,7 +5,7 @@ from collections import deque
 from typing import NamedTuple
 
 from pubsim import wire
-from pubsim.core.sizes import GIB
+from pubsim.core.settings import GIB
 from tests.simulation.streams import TappedStream
 from tests.simulation.world import Observer
 

@@ -3,7 +3,7 @@
 import itertools
 from functools import partial
 
-from pubsim.core.sizes import MIB
+from pubsim.core.settings import MIB
 from tests.simulation.pubsub.messages import ON_SUBSCRIPTION, Content, Flaw, Message, Received
 from tests.simulation.pubsub.settings import DEAD_LETTERS, Kind
 from tests.simulation.streams import TappedStream
