@@ -32,7 +32,7 @@ def test_promtool_accepts_every_name_with_its_type():
     """Some metrics have no series until a rare event, so no one scrape shows them all."""
     lines = []
     for metric in METRICS:
-        name, kind = metric.prometheus_name, family_type(metric).replace("unknown", "untyped")
+        name, kind = metric.prometheus_name, family_type(metric)
         labels = ",".join(f'{label}="x"' for label in metric.labels)
         sample = f"{name}_count" if kind == "histogram" else name
         lines += [f"# HELP {name} {metric.description}", f"# TYPE {name} {kind}", f"{sample}{{{labels}}} 1"]

@@ -1,7 +1,9 @@
+from itertools import islice, pairwise
+
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from pubsim.control.metrics import METRICS
+from pubsim.control.metrics import METRICS, prometheus
 from pubsim.control.metrics.prometheus import exposition
 from pubsim.core.errors import InvalidArgument
 from pubsim.wire.stamps import STAMP_BYTES
@@ -146,13 +148,13 @@ def test_series_go_with_their_resource(api):
     assert scrape(api) == []
 
 
-@pytest.mark.parametrize("pieces_before", range(0, 80, 5))
+@pytest.mark.parametrize("pieces_before", range(0, 64, 4))
 def test_a_reset_in_the_middle_of_a_scrape_is_harmless(api, pieces_before):
     api.subscription(topic := api.topic())
     api.lite_subscription(api.lite_topic())
     api.publish(topic, "a")
     pieces = exposition(api.cloud)
-    text = b"".join(next(pieces) for _ in range(pieces_before))
+    text = b"".join(islice(pieces, pieces_before))
     api.cloud.reset()
     text += b"".join(pieces)
     assert all(sample.value >= 0 for sample in parse(text))
@@ -161,11 +163,20 @@ def test_a_reset_in_the_middle_of_a_scrape_is_harmless(api, pieces_before):
 
 def test_a_family_in_many_pieces_has_one_header(api):
     topic = api.topic()
-    for number in range(120):
+    for number in range(250):
         api.subscription(topic, f"reader-{number}")
     text = b"".join(exposition(api.cloud)).decode()
     assert text.count("# TYPE pubsub_subscription_delivery_latency_health_score ") == 1
-    assert text.count("pubsub_subscription_delivery_latency_health_score{") == 600
+    assert text.count("pubsub_subscription_delivery_latency_health_score{") == 1250
+
+
+def test_a_scrape_can_pause_among_resources_that_have_no_samples(api, monkeypatch):
+    for number in range(500):
+        api.topic(f"idle-{number}")
+    read, lines = [], prometheus._lines
+    monkeypatch.setattr(prometheus, "_lines", lambda *given: read.append(given) or lines(*given))
+    read_so_far = [len(read) for _ in exposition(api.cloud)]
+    assert 0 < max(after - before for before, after in pairwise(read_so_far)) <= 200
 
 
 def test_odd_names_stay_label_values(api):

@@ -11,7 +11,7 @@ from pubsim.core.errors import Code
 
 R = TypeVar("R")
 
-Labelled = Mapping[tuple[str, ...], float]
+Labelled = dict[tuple[str, ...], float]
 """Values by the values of the metric's own labels."""
 
 Reading = float | Labelled | Histogram | None
@@ -31,7 +31,7 @@ class Subject(NamedTuple):
     """A monitored resource. `state` is what its metrics are read from."""
 
     name: str
-    labels: Mapping[str, str]
+    labels: dict[str, str]
     state: Any
 
 

@@ -1,12 +1,10 @@
-"""The table as Prometheus text, in pieces small enough that the server answers calls between them."""
+"""The table as Prometheus text, in pieces small enough that the server answers calls between them.
+
+prometheus_client's writer takes a whole family at once, and is several times as slow.
+"""
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, cast
-
-import prometheus_client
-from prometheus_client.samples import Sample
 
 from pubsim.cloud import Cloud
 from pubsim.control.metrics import METRICS
@@ -15,67 +13,52 @@ from pubsim.core.counters import Histogram
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-_SAMPLES_PER_PIECE = 500
-_HEADER_LINES = 2
-
-
-@dataclass(frozen=True, slots=True)
-class _Piece:
-    family: prometheus_client.Metric
-
-    def collect(self) -> list[prometheus_client.Metric]:
-        return [self.family]
+_SUBJECTS_PER_PIECE = 200
 
 
 def exposition(cloud: Cloud) -> Iterator[bytes]:
     """An empty piece is only a chance to pause."""
-    subjects: SharedSubjects = {}
+    shared: SharedSubjects = {}
     for metric in METRICS:
-        for _ in metric.find_subjects(cloud, subjects):
+        for _ in metric.find_subjects(cloud, shared):
             yield b""
-        samples = (
-            sample for subject in subjects[metric.subjects] for sample in _samples(metric, subject, cloud)
-        )
-        family = prometheus_client.Metric(metric.prometheus_name, metric.description, family_type(metric))
-        skipped = 0
-        while piece := list(itertools.islice(samples, _SAMPLES_PER_PIECE)):
-            family.samples = piece
-            text = prometheus_client.generate_latest(cast(Any, _Piece(family)))
-            yield text.split(b"\n", skipped)[-1]
-            skipped = _HEADER_LINES
-        yield b""
+        name, subjects = metric.prometheus_name, shared[metric.subjects]
+        header = f"# HELP {name} {metric.description}\n# TYPE {name} {family_type(metric)}\n"
+        for start in range(0, len(subjects), _SUBJECTS_PER_PIECE):
+            piece = subjects[start : start + _SUBJECTS_PER_PIECE]
+            text = "".join(line for subject in piece for line in _lines(name, metric, subject, cloud))
+            # A family with no samples has no header either.
+            if text:
+                text, header = header + text, ""
+            yield text.encode()
 
 
 def family_type(metric: Metric) -> str:
     """Prometheus wants `_total` on a counter and no `_count` on a gauge. Untyped keeps Google's names."""
     if metric.kind is Kind.DISTRIBUTION:
         return "histogram"
-    return "unknown" if metric.kind is Kind.TOTAL or metric.path.endswith("_count") else "gauge"
+    return "untyped" if metric.kind is Kind.TOTAL or metric.path.endswith("_count") else "gauge"
 
 
-def _samples(metric: Metric, subject: Subject, cloud: Cloud) -> list[Sample]:
-    """A list, since the reading may change before the next piece."""
-    name, labels, reading = metric.prometheus_name, dict(subject.labels), metric.read(subject.state, cloud)
-    if reading is None:
-        return []
+def _lines(name: str, metric: Metric, subject: Subject, cloud: Cloud) -> Iterator[str]:
+    labels, reading = subject.labels, metric.read(subject.state, cloud)
     if isinstance(reading, int | float):
-        return [Sample(name, labels, reading)]
-    if isinstance(reading, Histogram):
-        return _buckets(name, labels, reading) if any(reading.counts) else []
-    return [
-        Sample(name, labels | dict(zip(metric.labels, key, strict=True)), amount)
-        for key, amount in reading.items()
-    ]
+        yield _line(name, labels, reading)
+    elif isinstance(reading, dict):
+        for key, amount in reading.items():
+            yield _line(name, labels | dict(zip(metric.labels, key, strict=True)), amount)
+    elif isinstance(reading, Histogram) and any(reading.counts):
+        bounds = [*map(str, reading.bounds), "+Inf"]
+        for bound, count in zip(bounds, itertools.accumulate(reading.counts), strict=True):
+            yield _line(f"{name}_bucket", labels | {"le": bound}, count)
+        yield _line(f"{name}_sum", labels, reading.total)
+        yield _line(f"{name}_count", labels, sum(reading.counts))
 
 
-def _buckets(name: str, labels: dict[str, str], histogram: Histogram) -> list[Sample]:
-    bounds = [*map(str, histogram.bounds), "+Inf"]
-    counts = list(itertools.accumulate(histogram.counts))
-    return [
-        *(
-            Sample(f"{name}_bucket", labels | {"le": bound}, count)
-            for bound, count in zip(bounds, counts, strict=True)
-        ),
-        Sample(f"{name}_sum", labels, histogram.total),
-        Sample(f"{name}_count", labels, counts[-1]),
-    ]
+def _line(name: str, labels: dict[str, str], value: float) -> str:
+    pairs = [f'{label}="{_escaped(text)}"' for label, text in sorted(labels.items())]
+    return f"{name}{{{','.join(pairs)}}} {float(value)}\n"
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")

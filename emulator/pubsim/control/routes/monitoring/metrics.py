@@ -3,12 +3,14 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from pubsim.control.bodies import Body
 from pubsim.control.metrics import METRICS, pubsub
 from pubsim.control.metrics.definition import Kind
-from pubsim.control.pacing import paced
+from pubsim.control.metrics.prometheus import CONTENT_TYPE, exposition
+from pubsim.control.pacing import pausing
 from pubsim.control.routes import PREFIX
 from pubsim.control.services import Services
 from pubsim.core import times
@@ -59,9 +61,9 @@ def router(services: Services) -> APIRouter:
     @routes.get("/metrics", response_class=Response)
     async def scrape() -> Response:
         """Every metric of every resource, as Prometheus text."""
-        from pubsim.control.metrics.prometheus import CONTENT_TYPE, exposition
-
-        return Response(b"".join(await paced(exposition(cloud))), media_type=CONTENT_TYPE)
+        # Streamed, since copying tens of megabytes at once would hold up other clients.
+        pieces = (piece async for piece in pausing(exposition(cloud)) if piece)
+        return StreamingResponse(pieces, media_type=CONTENT_TYPE)
 
     @routes.get(f"{PREFIX}/metricDescriptors")
     async def describe_metrics() -> DescriptorList:
