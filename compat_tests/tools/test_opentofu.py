@@ -99,7 +99,7 @@ def test_a_plan_of_a_pipeline_and_what_it_does_not_show(server, shell):
     assert topics["red"]["to-service"]["pushConfig"] == {"pushEndpoint": "http://localhost:1"}
     assert topics["blue"]["warehouse"]["bigqueryConfig"] == {"table": "webshop.sales.orders"}
     assert project["tables"] == {"sales.orders": {"fields": [{"name": "data", "type": "STRING"}]}}
-    assert seed["buckets"]["uploads"]["notifications"][0]["topic"] == "projects/webshop/topics/red"
+    assert project["buckets"]["uploads"]["notifications"][0]["topic"] == "projects/webshop/topics/red"
     assert {
         name: (each.get("bucket") or each["topic"], each["url"]) for name, each in project["triggers"].items()
     } == {

@@ -60,7 +60,7 @@ def test_manifests(seed_of):
     assert shop["iam"] == {"roles/pubsub.viewer": ["user:ann@example.com"]}
     assert list(shop["tables"]) == ["sales.orders"]
     assert shop["lite"]["us-central1-a"]["topics"]["clicks"]["subscriptions"] == {"analytics": {}}
-    assert seed["buckets"]["uploads"]["notifications"][0]["topic"] == "projects/shop/topics/files"
+    assert shop["buckets"]["uploads"]["notifications"][0]["topic"] == "projects/shop/topics/files"
     assert "projects/audit/topics/failed is not in the import" in notes
     assert "1 BigQueryDataset, 1 Namespace, 1 Secret." in notes
 
@@ -220,3 +220,11 @@ def test_bad_input_is_named_but_not_quoted(tmp_path, contents, complaint):
 def test_a_bad_push_rule(tmp_path, rule):
     code, _, notes = imported(tmp_path, MAIL, flags=("--push", rule))
     assert code == 1 and f"--push {rule} is not valid" in notes
+
+
+def test_a_listed_bucket_is_in_the_project_of_its_number(seed_of):
+    bucket = {"kind": "storage#bucket", "name": "uploads", "projectNumber": "42"}
+    in_media = {"projects": {"media": {"buckets": {"uploads": {}}}}}
+    assert seed_of(bucket, {"projectId": "media", "projectNumber": "42"})[0] == in_media
+    assert seed_of(bucket, flags=("--project", "media"))[0] == in_media
+    assert seed_of(bucket)[0] == {"projects": {}, "buckets": {"uploads": {}}}

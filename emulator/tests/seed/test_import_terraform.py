@@ -3,10 +3,12 @@
 import pytest
 import yaml
 
+from pubsim.connectors.buckets.notifications import storage_agent
 from tests.support.imports import imported
 
 SECRET = "c0rrect-h0rse"
 ORDERS = "projects/shop/topics/orders"
+PUBLISHER = "roles/pubsub.publisher"
 
 
 def resource(address, sensitive=None, **values):
@@ -96,3 +98,23 @@ def test_a_plan_changes_the_state_that_it_starts_from(tmp_path):
     }
     topics = yaml.safe_load(imported(tmp_path, plan).printed)["projects"]["shop"]["topics"]
     assert topics == {"kept": {}, "changed": {"labels": {"new": "yes"}}}
+
+
+@pytest.mark.parametrize("more", [{}, {"project_number": 42}])
+def test_a_bucket_stays_in_its_project_whose_agent_keeps_its_grant(tmp_path, more):
+    member = f"serviceAccount:{storage_agent('42')}"
+    shown = state(
+        resource("google_storage_bucket.uploads", project="media", **more),
+        resource("google_storage_notification.it", bucket="uploads", topic=ORDERS),
+        resource("google_pubsub_topic_iam_member.it", topic=ORDERS, role=PUBLISHER, member=member),
+    )
+    assert yaml.safe_load(imported(tmp_path, shown).printed)["projects"] == {
+        "media": {"buckets": {"uploads": {"notifications": [{"topic": ORDERS}]}}},
+        "shop": {"topics": {"orders": {"iam": {PUBLISHER: [f"serviceAccount:{storage_agent('media')}"]}}}},
+    }
+
+
+@pytest.mark.parametrize(("sensitive", "project"), [(None, None), ({"project": True}, SECRET)])
+def test_a_bucket_whose_project_is_unknown_or_sensitive_has_none(tmp_path, sensitive, project):
+    shown = state(resource("google_storage_bucket.uploads", sensitive, project=project))
+    assert yaml.safe_load(imported(tmp_path, shown).printed) == {"projects": {}, "buckets": {"uploads": {}}}

@@ -1,5 +1,6 @@
 """Config Connector's manifests, which refer to one another by their Kubernetes names."""
 
+from contextlib import suppress
 from typing import Any
 
 from pubsim.core.names import id_of, project_of
@@ -82,6 +83,10 @@ class Manifests:
             bucket, topic = known(fields["bucket"]).removeprefix("gs://"), known(fields["topic"])
             whole = topic if "/" in topic else f"projects/{self._project(manifest)}/topics/{topic}"
             return f"buckets/{bucket}", {**fields, "topic": whole}
+        if kind == "buckets":
+            # A bucket can do without a project.
+            with suppress(LeftOut):
+                fields["project"] = self._project(manifest)
         # Config Connector copies a manifest's labels, except Kubernetes' own.
         labels = manifest["metadata"].get("labels") or {}
         if manifest["kind"] in ("PubSubTopic", "PubSubSubscription"):

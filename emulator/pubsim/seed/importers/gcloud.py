@@ -30,7 +30,7 @@ def read(item: Json, file: str, found: Found) -> bool:
     elif kind == "storage#notification":
         resource = Resource("notifications", f"buckets/{item['selfLink'].split('/')[-3]}", item, origin)
     elif kind == "storage#bucket" or str(item.get("storage_url")).endswith(f"//{name}/"):
-        resource = Resource("buckets", f"buckets/{name}", {}, origin)
+        resource = Resource("buckets", f"buckets/{name}", item, origin)
     elif table := item.get("tableReference"):
         name = f"projects/{table['projectId']}/tables/{table['datasetId']}.{table['tableId']}"
         fields = {**item, "schema": item.get("schema", {}).get("fields")}

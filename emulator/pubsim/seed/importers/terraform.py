@@ -139,6 +139,11 @@ class _Reader:
         if kind == "notifications":
             bucket = known(values["bucket"]).removeprefix("gs://")
             return kind, f"buckets/{bucket}", {**values, "topic": self._whole(instance, values, "topic")}
+        if kind == "buckets":
+            # A bucket can do without a project.
+            values["project"] = None
+            with suppress(LeftOut):
+                values["project"] = self._project(instance)
         name = self._name(instance)
         return kind, name, _function_trigger(name, one(values["event_trigger"])) if is_function else values
 

@@ -50,6 +50,9 @@ class Topology:
         self._created: dict[str, float] = {}
         """When each revision of a schema was made."""
         self._transports: set[str] = set()
+        self._bucket_projects: dict[str, str] = {}
+        self._notifying_projects: dict[str, str] = {}
+        """By topic: the project of a bucket that notifies it."""
         projects = {project_of(each.name) for each in found.resources if each.name.startswith("projects/")}
         self._project_ids = {
             project_number(each): each for each in projects if each.isascii() and not each.isdigit()
@@ -62,7 +65,7 @@ class Topology:
             "schemas": self._add_schema,
             "tables": self._add_table,
             "roles": self._add_role,
-            "buckets": lambda name, _: self._bucket(id_of(name)),
+            "buckets": self._add_bucket,
             **dict.fromkeys(("reservations", "topics", "subscriptions"), self._add_resource),
             "notifications": self._add_notification,
             "iam": self._add_grants,
@@ -279,10 +282,22 @@ class Topology:
             name, {"includedPermissions": self._grants.set_role(name, list(map(str, held)))["permissions"]}
         )
 
+    def _add_bucket(self, name: str, fields: Json) -> None:
+        self._bucket(id_of(name))
+        project, number = fields.get("project"), str(fields.get("projectNumber"))
+        if project and number.isdigit():
+            self._project_ids.setdefault(number, project)
+        if project := project or self._project_ids.get(number) or self._found.default_project:
+            parent = self._by_id(f"projects/{project}")
+            check_project_name(parent)
+            self._bucket_projects[name] = project_of(parent)
+
     def _add_notification(self, bucket: str, fields: Json) -> None:
         shape = _field(_shape(bucket), "notifications")
         body = self._settings(shape, fields)
         body["topic"] = self._topic(body["topic"])
+        if bucket in self._bucket_projects:
+            self._notifying_projects[body["topic"]] = self._bucket_projects[bucket]
         if "eventTypes" in body:
             body["eventTypes"].sort()
         if body not in (listed := self._bucket(id_of(bucket)).setdefault("notifications", [])):
@@ -346,7 +361,8 @@ class Topology:
 
     def _grant(self, name: str, role: str, member: str | Withheld) -> None:
         def own_number(agent: re.Match[str]) -> str:
-            return project_number(self._project_ids.get(agent[0], project_of(name)))
+            notifying = self._notifying_projects.get(name) if agent[1] == "gs-project-accounts" else None
+            return project_number(self._project_ids.get(agent[0], notifying or project_of(name)))
 
         try:
             policy = self._grants.set_policy(name, [(role, [_AGENT.sub(own_number, known(member))])])
@@ -372,6 +388,8 @@ class Topology:
             body, steps = self._bodies[name], name.split("/")
             if is_lite(name):
                 steps[2] = "lite"
+            if name in self._bucket_projects:
+                steps = ["projects", self._bucket_projects[name], *steps]
             if len(body.get("revisions", ())) == 1:
                 body |= body.pop("revisions")[0]
             if steps[-2] == "subscriptions" and "/" not in body["topic"]:
