@@ -33,6 +33,12 @@ def test_a_servers_findings_until_a_reset(pubsim, cli):
     assert json.loads(cli("check", "--json", code=0).out) == {"findings": []}
 
 
+def test_an_unknown_rule_cannot_be_ignored(pubsim, cli):
+    printed = cli("check", "--ignore", "nack-loop", "--ignore", "missing-grants", code=2)
+    assert printed.out == "" and "no rule 'missing-grants'" in printed.err
+    assert all(rule.name in printed.err for rule in RULES)
+
+
 @pytest.mark.parametrize(
     "seed", sorted(ROOT.glob("examples/*/pubsub.yaml")), ids=lambda seed: seed.parent.name
 )

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import App, CycloptsError, Parameter
 
 from pubsim.cli.output import AsJson, print_json
 from pubsim.testing.client.control_client import CONTROL, ControlClient
@@ -25,14 +25,22 @@ def check(
     ignore
         A rule whose findings to leave out. Repeatable.
     """
-    findings = [
-        each for each in (_of_seeds(files) if files else _of_server()) if each.rule not in (ignore or ())
-    ]
+    ignored = list(map(_known_rule, ignore or ()))
+    findings = [each for each in (_of_seeds(files) if files else _of_server()) if each.rule not in ignored]
     if as_json:
         print_json({"findings": list(map(asdict, findings))})
     else:
         print("\n".join(map(str, findings)) or "No findings.")
     return 1 if findings else 0
+
+
+def _known_rule(name: str) -> str:
+    from pubsim.control.findings.rules import RULES
+
+    names = sorted({rule.name for rule in RULES})
+    if name not in names:
+        raise CycloptsError(msg=f"There is no rule {name!r} to ignore. The rules are {', '.join(names)}.")
+    return name
 
 
 def _of_server() -> list[Finding]:
