@@ -26,7 +26,7 @@ def run(arguments: list[str]) -> int:
         serve_flags.append(f"--seed={randrange(10**9)}")
     host = options.host
     try:
-        server = ServerProcess(serve_flags, keep_logs=False)
+        server = ServerProcess(serve_flags, shares_files=True)
         try:
             return _run_on(server, ControlClient(f"{_reachable(host)}:{server.port}"), client_flags, command)
         finally:

@@ -115,6 +115,15 @@ def test_it_leaves_no_file(start, tmp_path, monkeypatch):
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/fd")
+def test_a_seed_may_come_through_a_shells_pipe():
+    seed = "projects: {shop: {topics: [orders]}}"
+    source = "import pubsim; it = pubsim.Emulator.attach(); it.reset(); print(it.publish('orders', 'a'))"
+    script = f'"$@" --config <(echo "{seed}") -- "$1" -c "{source}"'
+    done = subprocess.run(["bash", "-c", script, "bash", *PUBSIM_RUN], capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout.strip().isdigit(), done.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "code", "complaint"),
     [

@@ -22,8 +22,8 @@ STARTED_PORTS: set[int] = set()
 
 
 class ServerProcess:
-    def __init__(self, flags: Sequence[str], *, keep_logs: bool = True) -> None:
-        """Returns when the server is ready. Without `keep_logs` it writes to this process's stderr."""
+    def __init__(self, flags: Sequence[str], *, shares_files: bool = False) -> None:
+        """Returns when the server is ready. With `shares_files` it has our stderr and a shell's <(pipes)."""
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop
         self._last_logs = ""
         self.process = subprocess.Popen(
@@ -31,7 +31,8 @@ class ServerProcess:
             [sys.executable, "-P", "-m", "pubsim", "serve", "--port", "0", "--exit-with-stdin", *flags],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=self._log if keep_logs else None,
+            stderr=None if shares_files else self._log,
+            close_fds=not shares_files,
             env={name: value for name, value in os.environ.items() if not _NOT_INHERITED.fullmatch(name)},
             # Ctrl-C in a debugger is not meant for the server.
             start_new_session=True,
