@@ -161,6 +161,11 @@ def test_explain(shop, cli):
     assert "not stored" in cli("explain", "5", code=1).err
 
 
+@pytest.mark.parametrize("text", ["", "boots", "shop/1", "/"])
+def test_explain_says_what_an_id_is(pubsim, cli, text):
+    assert cli("explain", text, code=1).err == f"pubsim: A Pub/Sub message ID is a number, not {text!r}.\n"
+
+
 @pytest.mark.parametrize("flags", [[], ["--json"]])
 def test_control_characters_never_reach_the_terminal(shop, cli, flags):
     message_id = shop.publish("orders", NASTY.encode() + b"\xff", NASTY, **{NASTY: NASTY})

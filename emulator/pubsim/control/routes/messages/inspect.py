@@ -67,7 +67,7 @@ def router(services: Services) -> APIRouter:
         size = page_size or DEFAULT_PAGE_SIZE
         return await lite_page_of(found, size, page_token, state, search, partition, max_data_bytes)
 
-    @routes.get(PREFIX + "/messages/{message_id}", response_model_exclude_none=True)
+    @routes.get(PREFIX + "/messages/{message_id:path}", response_model_exclude_none=True)
     async def explain_message(message_id: str, max_data_bytes: MaxDataBytes = None) -> MessageHistory:
         """What has happened to a recent message, and where it stands in every subscription."""
         return await history_of(pubsub, _message_id(message_id), max_data_bytes)
