@@ -35,7 +35,8 @@ def mask_paths(
         )
     paths = list(map(snake, request.update_mask.paths))
     refusal = f"Invalid update_mask provided in the {request_type}: "
-    known = [path for path in paths if _names_field(wire.descriptor_of(resource), path)]
+    descriptor = wire.descriptor_of(resource)
+    known = [path for path in paths if wire.protobuf.FieldMask(paths=[path]).IsValidForDescriptor(descriptor)]
     if len(known) < len(paths):
         unknown = f"{excerpt(min({*paths} - {*known}))!r} is not a known {kind} field."
         if not (skip_unknown and known):
@@ -63,12 +64,3 @@ def updated_copy(current: wire.M, changes: wire.M, paths: Collection[str]) -> wi
             owner.ClearField(leaf)
     mask.MergeMessage(changes, result)
     return result
-
-
-def _names_field(descriptor: Descriptor | None, path: str) -> bool:
-    for name in path.split("."):
-        field = descriptor.fields_by_name.get(name) if descriptor else None
-        if not field:
-            return False
-        descriptor = None if wire.is_repeated(field) else field.message_type
-    return True
