@@ -59,8 +59,9 @@ class BadField(InvalidArgument):
 class _Refusal(Exception):
     """Gathers the path of the bad value on its way up, so that good input pays nothing for paths."""
 
-    def __init__(self, describe: Callable[[str], str]) -> None:
-        self.describe = describe
+    def __init__(self, before_path: str, after_path: str) -> None:
+        self.before_path = before_path
+        self.after_path = after_path
         self.path = ""
 
     def under(self, step: str) -> "_Refusal":
@@ -106,7 +107,8 @@ def message_from_json(message_class: type[wire.M], value: object) -> wire.M:
         return message_class(**_message_reader(wire.descriptor_of(message_class))(value))
     except _Refusal as refusal:
         path = excerpt(refusal.path.lstrip("."))
-        raise BadField(refusal.describe(path), path) from None
+        place = f" at '{path}'" if path else ""
+        raise BadField(refusal.before_path + place + refusal.after_path, path) from None
     except DecodeError:
         # protobuf copies a Struct by parsing it, and has a limit on depth there.
         raise InvalidArgument(_TOO_DEEP) from None
@@ -129,12 +131,11 @@ def _refuse(field_type: str, value: object, reason: str = "") -> NoReturn:
         shown = "a number too large to show"
     else:
         shown = excerpt(json.dumps(value, default=str))
-    raise _Refusal(lambda path: f"Invalid value at '{path}' ({field_type}), {reason}{shown}")
+    raise _Refusal("Invalid value", f" ({field_type}), {reason}{shown}")
 
 
 def _refuse_name(name: object, reason: str) -> NoReturn:
-    start = f"{INVALID_JSON} Unknown name {excerpt(json.dumps(name, default=str))}"
-    raise _Refusal(lambda path: f"{start} at '{path}': {reason}" if path else f"{start}: {reason}")
+    raise _Refusal(f"{INVALID_JSON} Unknown name {excerpt(json.dumps(name, default=str))}", f": {reason}")
 
 
 @cache
@@ -161,18 +162,13 @@ def _message_reader(descriptor: Descriptor) -> _Reader:
                 except _Refusal as refusal:
                     raise refusal.under(f".{name}") from None
         for oneof, names in oneofs:
-            _check_oneof(oneof, [name for name in names if name in arguments])
+            given = [name for name in names if name in arguments]
+            if len(given) > 1:
+                reason = f"oneof field '{oneof}' is already set. Cannot set '{given[1]}'"
+                raise _Refusal("Invalid value", f" (oneof), {reason}")
         return arguments
 
     return read
-
-
-def _check_oneof(oneof: str, given: list[str]) -> None:
-    if len(given) > 1:
-        reason = f"(oneof), oneof field '{oneof}' is already set. Cannot set '{given[1]}'"
-        raise _Refusal(
-            lambda path: f"Invalid value at '{path}' {reason}" if path else f"Invalid value {reason}"
-        )
 
 
 def _field_reader(field: FieldDescriptor) -> _Reader:
