@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from pubsim.core import times
 from pubsim.core.runtime import Runtime
+from pubsim.lite.context import Context
 from pubsim.lite.timer import DualClockTimer
 
 # Short, so that even a run of a few seconds comes close to the provisioned rate.
@@ -95,17 +96,13 @@ class Meter:
     """One stream's account. `limits` is a function because a topic can change its reservation."""
 
     def __init__(
-        self,
-        runtime: Runtime,
-        waiting: dict["Meter", None],
-        limits: Callable[[], Sequence[Limit]],
-        on_paid: Callable[[], object],
+        self, context: Context, limits: Callable[[], Sequence[Limit]], on_paid: Callable[[], object]
     ) -> None:
-        self._throttling = runtime.settings.lite_throttling
-        self._waiting = waiting
+        self._throttling = context.runtime.settings.lite_throttling
+        self._on_capacity_changed = context.on_capacity_changed
         self._limits = limits
         self._on_paid = on_paid
-        self._timer = DualClockTimer(runtime, self.reconsider)
+        self._timer = DualClockTimer(context.runtime, self._reconsider)
         self._charges: list[tuple[Limit, float]] = []
         self._charged_bytes = 0
         self._paid_bytes = 0
@@ -138,7 +135,7 @@ class Meter:
             usage.add(size_bytes * cost)
         return True
 
-    def reconsider(self) -> None:
+    def _reconsider(self) -> None:
         if not self._charges:
             return
         current = [limit.bucket for limit in self._limits()]
@@ -169,7 +166,7 @@ class Meter:
         seconds, shortage = max(waits, default=(0.0, self.state))
         if seconds:
             self.state = shortage
-            self._waiting[self] = None
+            self._on_capacity_changed.connect(self._reconsider)
             self._timer.set(math.ceil(seconds * times.SECOND))
             return False
         self._paid_bytes += self._charged_bytes
@@ -180,5 +177,5 @@ class Meter:
     def _stop_waiting(self) -> None:
         self._charges.clear()
         self._timer.cancel()
-        self._waiting.pop(self, None)
+        self._on_capacity_changed.disconnect(self._reconsider)
         self.state = FlowState.NOT_FLOW_CONTROLLED

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from pubsim.core.runtime import Runtime
+from pubsim.core.signal import Signal
 from pubsim.iam.service import Iam
-from pubsim.lite.capacity import Meter
 from pubsim.lite.projects import Projects
 from pubsim.storage.journal import Journal
 from pubsim.storage.spill import Spill
@@ -19,8 +19,4 @@ class Context:
     iam: Iam
     projects: Projects
     spill: Spill
-    waiting_meters: dict[Meter, None]
-
-    def capacity_changed(self) -> None:
-        for meter in list(self.waiting_meters):
-            meter.reconsider()
+    on_capacity_changed: Signal[()]

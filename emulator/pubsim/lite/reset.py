@@ -17,7 +17,7 @@ def reset_resources(lite: Lite, reset: Reset) -> Iterator[None]:
     for subscription in lite.subscriptions.registry.surviving(number):
         topic = subscription.topic
         if reset.keeps(subscription) and (reset.keep_resources or (topic and reset.keeps(topic))):
-            lite.exports.stop(subscription)
+            lite.exports.stop(subscription.name)
         else:
             lite.subscriptions.delete(subscription.name)
         yield
@@ -45,5 +45,5 @@ def reset_resources(lite: Lite, reset: Reset) -> Iterator[None]:
 def start_exports(lite: Lite, reset: Reset) -> Iterator[None]:
     number = reset.project and project_number(reset.project)
     for subscription in lite.subscriptions.registry.surviving(number):
-        lite.exports.follow_config(subscription)
+        lite.exports.follow_config(subscription.name, subscription)
         yield

@@ -1,6 +1,7 @@
 """Pub/Sub Lite as a whole."""
 
 from pubsim.core.runtime import Runtime
+from pubsim.core.signal import Signal
 from pubsim.iam.service import Iam
 from pubsim.lite.context import Context
 from pubsim.lite.export.service import Exports
@@ -19,9 +20,9 @@ class Lite:
         """Starts from what the journal holds."""
         self.projects = Projects(store.journal)
         spill = Spill(runtime.settings.data_dir)
-        self.context = Context(runtime, store, store.journal, iam, self.projects, spill, {})
+        self.context = Context(runtime, store, store.journal, iam, self.projects, spill, Signal())
         self.reservations = Reservations(self.context)
         self.topics = Topics(self.context, self.reservations)
         self.operations = Operations(self.context)
-        self.exports = Exports(self.context, self.topics, pubsub)
-        self.subscriptions = Subscriptions(self.context, self.topics, self.operations, self.exports)
+        self.subscriptions = Subscriptions(self.context, self.topics, self.operations)
+        self.exports = Exports(self.context, self.topics, self.subscriptions, pubsub)

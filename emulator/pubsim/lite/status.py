@@ -66,11 +66,7 @@ class CursorStatus:
     connected: bool
     seek_target: int | None
     flow_state: FlowState
-    sent_messages: int
-    sent_quota_bytes: int
-    sent_raw_bytes: int
-    unexportable: dict[str, int]
-    """By reason: INCOMPATIBLE or OVERSIZED."""
+    sent: Sent
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,7 +214,6 @@ def _cursor_status(
     number = partition.number
     cursor, reader = subscription.cursors.get(number, 0), subscription.readers.get(number)
     backlog_messages, backlog_bytes = subscription.backlog(partition)
-    sent = subscription.sent.get(number) or Sent()
     if subscription.export is not None:
         flow_state = subscription.export.flow_state(number)
     else:
@@ -234,8 +229,5 @@ def _cursor_status(
         connected=reader is not None,
         seek_target=subscription.seek_targets.get(number),
         flow_state=flow_state,
-        sent_messages=sent.messages,
-        sent_quota_bytes=sent.quota_bytes,
-        sent_raw_bytes=sent.raw_bytes,
-        unexportable=dict(sent.unexportable),
+        sent=subscription.sent.get(number) or Sent(),
     )

@@ -80,6 +80,16 @@ def test_backlog_and_new_partitions_are_exported_on_a_frozen_clock(api):
     assert exported(api) == ["new"]
 
 
+@pytest.mark.parametrize(("method", "name"), [("DeleteSubscription", EXPORT), ("DeleteTopic", SOURCE)])
+def test_a_deletion_ends_an_export_that_waits_to_try_again(api, method, name):
+    export(api)
+    api.faults.add(Fault(FaultKind.STORAGE_WRITE, resource=DESTINATION, count=1))
+    api.append(SOURCE, "too late")
+    api.admin(method, name=name)
+    api.advance(5)
+    assert exported(api) == []
+
+
 def test_paused_export_can_be_sought_and_resumed(api):
     api.append(SOURCE, "a", {"data": b"b", "event_time": at(2**32)})
     export(api, state="PAUSED")
@@ -134,7 +144,7 @@ def test_unexportable_messages_go_to_the_dead_letter_topic(api):
     assert exported(api) == ["a", "b"]
     assert [item.message.data for item in delivered(api.reader(dead))] == [each["data"] for each in bad]
     found = status.subscription_status(api.cloud.lite, api.cloud.lite.subscriptions.get(EXPORT))
-    assert found.partitions[0].unexportable == {"INCOMPATIBLE": 4, "OVERSIZED": 1}
+    assert found.partitions[0].sent.unexportable == {"INCOMPATIBLE": 4, "OVERSIZED": 1}
     assert (found.dead_letter_topic, found.partitions[0].backlog_messages) == (dead_letters, 0)
 
 

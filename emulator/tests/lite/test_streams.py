@@ -271,6 +271,6 @@ def test_status_shows_heads_lag_and_counters(api, topic, subscription):
     assert (stored.published_messages, stored.publish_requests) == (3, {Code.OK: 2})
     assert stored.publish_utilization == pytest.approx(1512 / 10 / (4 * MIB))
     cursor = status.subscription_status(lite, lite.subscriptions.get(subscription)).partitions[0]
-    assert (cursor.backlog_messages, cursor.backlog_quota_bytes, cursor.sent_messages) == (2, 1256, 3)
+    assert (cursor.backlog_messages, cursor.backlog_quota_bytes, cursor.sent.messages) == (2, 1256, 3)
     assert (cursor.oldest_unacked_age_seconds, cursor.connected) == (5, True)
     assert (lite.subscriptions.get(subscription).backlog_counts(), progress) == ([2, 0], [1])

@@ -14,6 +14,7 @@ from pubsim.connectors.exporter import Exporter
 from pubsim.connectors.push.window import PushWindow
 from pubsim.lite.partitions.idempotence import Producer
 from pubsim.lite.partitions.partition import Partition
+from pubsim.lite.partitions.replication import ReplicatedLog
 from pubsim.lite.resources.subscription import Subscription as LiteSubscription
 from pubsim.lite.streams.assignment import AssignmentStream
 from pubsim.lite.streams.subscribe import SubscribeStream
@@ -24,7 +25,6 @@ from pubsim.pubsub.resources.topic import Topic
 from pubsim.pubsub.schemas.service import Schemas
 from pubsim.pubsub.subscriber import acking, pull
 from pubsim.storage.placement import GlobalPlacement, RegionalPlacement
-from pubsim.storage.replication import Replication
 from pubsim.storage.sqlite.journal import SqliteJournal
 from pubsim.storage.store import Room, Store
 from tests.simulation import system_checkers as system
@@ -201,7 +201,7 @@ BUGS = {
         lite.LiteFollowsTheZoneTable, RegionalPlacement, "zones_changed", _nothing, first_seed=54
     ),
     "copies never catch up": Bug(
-        lite.LiteFollowsTheZoneTable, Replication, "catch_up", _nothing, first_seed=29
+        lite.LiteFollowsTheZoneTable, ReplicatedLog, "catch_up", _nothing, first_seed=29
     ),
     "a publish raises": Bug(system.NothingRaises, Topic, "_append", _nothing),
     "the clock is not restored": Bug(system.TimeMovesForward, SqliteJournal, "rows", _forgetting("clock")),

@@ -117,7 +117,7 @@ def test_batches_that_expire_uncopied_are_let_go():
     for _ in range(5):
         api.append(topic, "a")
         api.advance(60)
-    assert len(found.partitions[0].log._replication._uncopied) == 1
+    assert len(found.partitions[0].log._uncopied) == 1
 
 
 def test_zonal_lite_outage_counts_the_streams_that_it_refuses():

@@ -271,7 +271,7 @@ def list_operations(
 # Google lists no permission for these two, so they need the one that makes an operation.
 @_OPERATIONS.rpc("subscriptions.seek", "POST {name=projects/*/locations/*/operations/*}:cancel")
 def cancel_operation(cloud: Cloud, request: longrunning.CancelOperationRequest, call: Call) -> None:
-    cloud.lite.operations.cancel(request.name)
+    cloud.lite.subscriptions.cancel_seek(request.name)
 
 
 @_OPERATIONS.rpc("subscriptions.seek", "DELETE {name=projects/*/locations/*/operations/*}")

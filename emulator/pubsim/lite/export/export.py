@@ -18,7 +18,7 @@ from pubsim.core.settings import MIB
 from pubsim.lite.capacity import FlowState, Meter
 from pubsim.lite.context import Context
 from pubsim.lite.export.messages import Run, partition_for_key, runs_of
-from pubsim.lite.partitions.batch_index import BatchIndex, ReadRange
+from pubsim.lite.partitions.batch_index import ReadRange
 from pubsim.lite.partitions.messages import Messages, sequenced
 from pubsim.lite.partitions.partition import Partition
 from pubsim.lite.resources.subscription import Subscription
@@ -112,7 +112,7 @@ class Export:
 
 class PartitionExport:
     def __init__(self, context: Context, export: Export, partition: Partition) -> None:
-        self.meter = Meter(context.runtime, context.waiting_meters, partition.subscribe_limits, self.wake)
+        self.meter = Meter(context, partition.subscribe_limits, self.wake)
         self._runtime = context.runtime
         self._export = export
         self._subscription = export.subscription
@@ -123,7 +123,7 @@ class PartitionExport:
         """Where the cursor goes once `_runs` are done; None if it was moved from outside since."""
         self._unanswered = 0
         self._failed = self._stopped = self._waking = False
-        partition.readers[self] = None
+        partition.on_readable.connect(self.wake)
 
     def wake(self) -> None:
         if self._waking or self._pause.is_set:
@@ -136,9 +136,6 @@ class PartitionExport:
                 self._send_wave()
         finally:
             self._waking = False
-
-    def offer_lost(self, batch_index: BatchIndex) -> None:
-        """An export reads only what was stored."""
 
     def resume(self, delay_ns: int = 0) -> None:
         """Replaces any wait after a failure with this one."""
@@ -156,7 +153,7 @@ class PartitionExport:
         self._runs, self._end_offset = [], None
         self._pause.cancel()
         self.meter.cancel()
-        del self._partition.readers[self]
+        self._partition.on_readable.disconnect(self.wake)
 
     def _may_go_on(self) -> bool:
         waiting = self._stopped or self._unanswered or self._pause.is_set
@@ -165,10 +162,8 @@ class PartitionExport:
     def _read(self) -> None:
         partition = self._partition
         read_range = ReadRange(max(self._subscription.cursors.get(partition.number, 0), partition.tail))
-        wanted_bytes = self.meter.next_read_bytes(MIB)
-        for batch_index in partition.readable_from(read_range.end_offset):
-            if not read_range.add(batch_index, READ_MESSAGES, _NO_LIMIT, wanted_bytes):
-                break
+        unread = partition.readable_from(read_range.end_offset)
+        read_range.fill(unread, READ_MESSAGES, _NO_LIMIT, self.meter.next_read_bytes(MIB))
         if read_range.count and self.meter.take(read_range.quota_bytes):
             joined = b"".join(read_range.chunks())
             self._subscription.sent[partition.number].add(read_range, len(joined))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from pubsim import wire
@@ -75,22 +75,27 @@ class ReadRange:
     quota_bytes: int = 0
     pieces: list[tuple[Batch, int, int]] = field(default_factory=list)
 
-    def add(self, batch_index: BatchIndex, most_messages: int, most_bytes: int, wanted_bytes: int) -> bool:
-        """Takes what fits, and says whether that was all. One message alone may exceed `wanted_bytes`."""
-        sums, start = batch_index.sums, batch_index.index_of(self.end_offset)
-        room = wanted_bytes - self.quota_bytes
-        if not self.count:
-            room = max(room, sums[start + 1] - sums[start])
-        room = min(room, most_bytes - self.quota_bytes)
-        whole = len(sums) - 1
-        end = whole if sums[whole] - sums[start] <= room else bisect_right(sums, sums[start] + room) - 1
-        end = min(end, start + most_messages - self.count)
-        if end > start:
-            self.pieces.append((batch_index.batch, start, end))
-            self.count += end - start
-            self.quota_bytes += sums[end] - sums[start]
-            self.end_offset = batch_index.batch.first_offset + end
-        return end == whole
+    def fill(
+        self, unread: Iterable[BatchIndex], most_messages: int, most_bytes: int, wanted_bytes: int
+    ) -> bool:
+        """Takes what fits, and says whether any is left. One message alone may exceed `wanted_bytes`."""
+        for batch_index in unread:
+            sums, start = batch_index.sums, batch_index.index_of(self.end_offset)
+            room = wanted_bytes - self.quota_bytes
+            if not self.count:
+                room = max(room, sums[start + 1] - sums[start])
+            room = min(room, most_bytes - self.quota_bytes)
+            whole = len(sums) - 1
+            end = whole if sums[whole] - sums[start] <= room else bisect_right(sums, sums[start] + room) - 1
+            end = min(end, start + most_messages - self.count)
+            if end > start:
+                self.pieces.append((batch_index.batch, start, end))
+                self.count += end - start
+                self.quota_bytes += sums[end] - sums[start]
+                self.end_offset = batch_index.batch.first_offset + end
+            if end < whole:
+                return True
+        return False
 
     def chunks(self) -> list[bytes]:
         return [joined_records(*piece) for piece in self.pieces]

@@ -1,6 +1,5 @@
 """A partition's log. It keeps each batch whole, and may outgrow memory."""
 
-import itertools
 from collections.abc import Iterator
 
 from sortedcontainers import SortedDict
@@ -8,7 +7,6 @@ from sortedcontainers import SortedDict
 from pubsim.storage.batch import Batch
 from pubsim.storage.log import Log
 from pubsim.storage.placement import Placement
-from pubsim.storage.replication import Replication
 from pubsim.storage.store import Store
 
 
@@ -17,9 +15,6 @@ class PartitionLog(Log):
         super().__init__(store, log_id, placement)
         self.batches: SortedDict[int, Batch] = SortedDict()
         """By first offset."""
-        self._replication = (
-            Replication(store, log_id, placement, self.batches) if placement.copies_later else None
-        )
 
     def restore(self) -> None:
         for batch in self.store.journal.batches(self.id, lazy=True):
@@ -29,13 +24,11 @@ class PartitionLog(Log):
         """Takes in a stored batch."""
         self.batches[batch.first_offset] = batch
         self.stored_end = batch.end_offset
-        if self._replication:
-            self._replication.track(batch)
 
     def read_from(self, offset: int) -> Iterator[Batch]:
         """The batches that hold `offset` or anything later, whether in reach or not."""
-        earlier = itertools.islice(self.batches.irange(maximum=offset, reverse=True), 1)
-        for first_offset in itertools.chain(earlier, self.batches.irange(offset, inclusive=(False, True))):
+        start = next(self.batches.irange(maximum=offset, reverse=True), offset)
+        for first_offset in self.batches.irange(start):
             batch = self.batches[first_offset]
             if batch.end_offset > offset:
                 yield batch
@@ -47,21 +40,9 @@ class PartitionLog(Log):
         del self.batches[batch.first_offset]
         self.store.journal.remove_batch(self.id, batch.first_offset)
 
-    def zones_changed(self) -> None:
-        """The log's owner calls this after `Placement.zones_changed`."""
-        if self._replication:
-            self._replication.catch_up()
+    def catch_up(self) -> None:
+        """Makes the copies that are due. The log's owner calls this after `Placement.zones_changed`."""
 
     def drop(self) -> None:
-        if self._replication:
-            self._replication.stop()
         self.batches.clear()
         super().drop()
-
-    def _first_copies(self, batch: Batch) -> tuple[str, ...]:
-        return self._replication.first_copies(batch) if self._replication else super()._first_copies(batch)
-
-    def _take_back(self, batch: Batch) -> None:
-        super()._take_back(batch)
-        if self._replication:
-            self._replication.write_failed(batch)

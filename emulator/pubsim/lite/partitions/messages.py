@@ -114,7 +114,7 @@ def stamp(messages: Messages, first_offset: int, publish_time_ns: int) -> Packed
 
     The offset comes last. A run of 128 offsets shares all of its varint but the first byte.
     """
-    published = _publish_time_field(publish_time_ns)
+    published = wire.bytes_field(2, times.timestamp(publish_time_ns).SerializeToString())
     pieces: list[bytes] = []
     lengths: list[int] = []
     while (start := len(lengths)) < len(messages.records):
@@ -131,12 +131,6 @@ def stamp(messages: Messages, first_offset: int, publish_time_ns: int) -> Packed
         pieces += run
         lengths += totals
     return PackedRecords(b"".join(pieces), lengths)
-
-
-def _publish_time_field(time_ns: int) -> bytes:
-    seconds, nanos = divmod(time_ns, times.SECOND)
-    published = wire.protobuf.Timestamp(seconds=seconds, nanos=nanos).SerializeToString()
-    return b"\x12%c%b" % (len(published), published)
 
 
 @lru_cache(maxsize=1024)

@@ -16,19 +16,12 @@ from pubsim.lite.partitions.batch_index import BatchIndex, describe_event_times
 from pubsim.lite.partitions.idempotence import Producers
 from pubsim.lite.partitions.log import PartitionLog
 from pubsim.lite.partitions.messages import Messages, stamp
+from pubsim.lite.partitions.replication import ReplicatedLog
 from pubsim.storage.batch import Batch
 from pubsim.storage.log import WriteFailed
 from pubsim.storage.placement import Placement
 
 TABLE = "lite_partitions"
-
-
-class Reader(Protocol):
-    def wake(self) -> None:
-        """There may be more to read."""
-
-    def offer_lost(self, batch_index: BatchIndex) -> None:
-        """Storage lost this batch after it was accepted."""
 
 
 class ParentTopic(Protocol):
@@ -53,13 +46,17 @@ class Partition:
         runtime = context.runtime
         self.topic = topic
         self.number = number
-        self.log = PartitionLog(context.store, log_id, topic.placement)
+        log_class = ReplicatedLog if topic.placement.copies_later else PartitionLog
+        self.log = log_class(context.store, log_id, topic.placement)
         self.next_offset = 0
         """Above `head` while writes are on their way."""
         self.tail = 0
         """Nothing before this offset is retained."""
         self.has_event_times = False
-        self.readers: dict[Reader, None] = {}
+        self.on_readable: Signal[()] = Signal()
+        """Told when there may be more to read."""
+        self.on_lost: Signal[BatchIndex] = Signal()
+        """Told of a batch that storage lost after it was accepted."""
         self.publishers: dict[Meter, None] = {}
         self.producers = Producers(context.journal, log_id)
         self.publish_limit = Limit(TokenBucket(runtime, FlowState.NO_PARTITION_CAPACITY), Usage(runtime))
@@ -132,21 +129,16 @@ class Partition:
             self._context.spill.add(records)
             self.topic.on_published.emit(self.number, batch)
             # Readers that keep up get even a batch that is larger than the partition.
-            self.wake_readers()
+            self.on_readable.emit()
             self._evict()
 
         def failed(error: ApiError) -> None:
             if isinstance(error, WriteFailed):
-                for reader in list(self.readers):
-                    reader.offer_lost(batch_index)
+                self.on_lost.emit(batch_index)
             outcome.fail(error)
 
         attempt(lambda: then(self.log.append(batch), stored), outcome.resolve, failed)
         return outcome
-
-    def wake_readers(self) -> None:
-        for reader in list(self.readers):
-            reader.wake()
 
     def indexes_from(self, offset: int) -> Iterator[BatchIndex]:
         """What is retained at or after the offset, whether in reach or not."""
@@ -248,7 +240,7 @@ class Partition:
             self._save()
             self.topic.messages_evicted()
             # What a reader was waiting behind may be gone.
-            self.wake_readers()
+            self.on_readable.emit()
 
     def _cancel_expiry(self) -> None:
         if self._expiry is not None:

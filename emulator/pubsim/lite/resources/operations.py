@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 
 from pubsim import wire
 from pubsim.core import times
@@ -33,7 +32,6 @@ class Operation:
 class Operations(Catalog[Operation]):
     def __init__(self, context: Context) -> None:
         super().__init__(context, "operations")
-        self.on_cancelled: Callable[[str], object] = lambda subscription: None
         for _, encoded in context.journal.rows(TABLE):
             self._add(Operation(wire.longrunning.Operation.FromString(encoded)))
 
@@ -71,11 +69,6 @@ class Operations(Catalog[Operation]):
         else:
             config.error.CopyFrom(error.to_status())
         self._save(operation)
-
-    def cancel(self, name: str) -> None:
-        operation = self.get(name)
-        if not operation.config.done:
-            self.on_cancelled(operation.metadata.target)
 
     def delete(self, name: str) -> None:
         operation = self.get(name)

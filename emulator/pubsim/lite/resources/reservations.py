@@ -105,7 +105,7 @@ class Reservations(Catalog[Reservation]):
         reservation.check_fits(reservation.partition_count, config.throughput_capacity)
         reservation.configure(config)
         self._save(reservation)
-        self._context.capacity_changed()
+        self._context.on_capacity_changed.emit()
         return config
 
     def delete(self, name: str) -> None:

@@ -38,6 +38,7 @@ class Sent:
     quota_bytes: int = 0
     raw_bytes: int = 0
     unexportable: Counter[str] = field(default_factory=Counter)
+    """By reason: INCOMPATIBLE or OVERSIZED."""
 
     def add(self, read_range: ReadRange, raw_bytes: int) -> None:
         self.messages += read_range.count
@@ -61,8 +62,6 @@ class RunningExport(Protocol):
     destination: str | None
 
     def flow_state(self, number: int) -> FlowState: ...
-
-    def refresh(self) -> None: ...
 
     def restart(self, number: int) -> None: ...
 
@@ -119,9 +118,6 @@ class Subscription:
     def commit(self, partition: int, offset: int) -> None:
         self.cursors[partition] = offset
         self._context.journal.put(CURSORS_TABLE, f"{self.id}/{partition}", lambda: b"%d" % offset)
-        self.progressed()
-
-    def progressed(self) -> None:
         self.on_progress.emit()
 
     def backlog_counts(self) -> list[int]:
@@ -150,7 +146,7 @@ class Subscription:
             reader.reset()
         if self.export is not None:
             self.apply_whole_seek()
-        self.progressed()
+        self.on_progress.emit()
         return operation.config
 
     def apply_seek(self, partition: int) -> None:
@@ -171,16 +167,9 @@ class Subscription:
             self.seek_operation, self.seek_targets = "", {}
             self.save()
 
-    def partitions_changed(self) -> None:
-        self.assigner.rebalance()
-        if self.export is not None:
-            self.export.refresh()
-
     def lose_topic(self) -> None:
         self.end_seek(Aborted("The subscription's topic was deleted."))
         self._detach()
-        if self.export is not None:
-            self.export.refresh()
         self.save()
 
     def save(self) -> None:
@@ -210,7 +199,7 @@ class Subscription:
         for partition in self.cursors:
             self._context.journal.delete(CURSORS_TABLE, f"{self.id}/{partition}")
         self.cursors.clear()
-        self.progressed()
+        self.on_progress.emit()
 
     def _encode(self) -> bytes:
         row = wire.stored.LiteSubscription(

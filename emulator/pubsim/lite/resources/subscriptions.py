@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Protocol
-
 from pubsim import wire
 from pubsim.core.errors import ApiError, Code, InvalidArgument, ResourceExhausted
 from pubsim.core.field_masks import mask_paths, updated_copy
@@ -18,24 +16,13 @@ from pubsim.lite.resources.topics import Topics
 from pubsim.pubsub.delivery import SeekEffect
 
 MAX_PER_TOPIC = 1000
-_TAIL, _HEAD = 1, 2
-
-
-class ExportRunner(Protocol):
-    def follow_config(self, subscription: Subscription, *, restoring: bool = False) -> None: ...
-
-    def stop(self, subscription: Subscription) -> None: ...
 
 
 class Subscriptions(Catalog[Subscription]):
-    def __init__(
-        self, context: Context, topics: Topics, operations: Operations, exports: ExportRunner
-    ) -> None:
+    def __init__(self, context: Context, topics: Topics, operations: Operations) -> None:
         super().__init__(context, "subscriptions")
         self._topics = topics
         self._operations = operations
-        self._exports = exports
-        operations.on_cancelled = self._cancel_seek
         self._restore()
 
     def create(self, request: wire.lite.CreateSubscriptionRequest) -> wire.lite.Subscription:
@@ -66,7 +53,6 @@ class Subscriptions(Catalog[Subscription]):
 
     def delete(self, name: str) -> None:
         subscription = self.get(name)
-        self._exports.stop(subscription)
         subscription.delete()
         self.registry.remove(subscription.name)
 
@@ -75,6 +61,12 @@ class Subscriptions(Catalog[Subscription]):
         begun = subscription.begin_seek(_targets(subscription, request))
         self._operations.get(begun.name).request = request
         return begun
+
+    def cancel_seek(self, operation_name: str) -> None:
+        operation = self._operations.get(operation_name)
+        if not operation.config.done:
+            cancelled = ApiError("The seek was cancelled.", code=Code.CANCELLED)
+            self.get(operation.metadata.target).end_seek(cancelled)
 
     def preview_seek(self, request: wire.lite.SeekSubscriptionRequest) -> SeekEffect:
         subscription = self.get(request.name)
@@ -98,13 +90,9 @@ class Subscriptions(Catalog[Subscription]):
                 seen.add(name)
                 names += [each.config.export_config.dead_letter_topic for each in topic.subscriptions]
 
-    def _cancel_seek(self, name: str) -> None:
-        self.get(name).end_seek(ApiError("The seek was cancelled.", code=Code.CANCELLED))
-
     def _apply(self, subscription: Subscription, config: wire.lite.Subscription) -> None:
         subscription.config = config
         subscription.save()
-        self._exports.follow_config(subscription)
         self.registry.put(subscription.name, subscription)
 
     def _restore(self) -> None:
@@ -122,18 +110,16 @@ class Subscriptions(Catalog[Subscription]):
         for key, encoded in journal.rows(CURSORS_TABLE):
             own_id, partition = map(int, key.split("/"))
             by_id[own_id].cursors[partition] = int(encoded)
-        for subscription in self.registry:
-            self._exports.follow_config(subscription, restoring=True)
 
 
 def _targets(subscription: Subscription, request: wire.lite.SeekSubscriptionRequest) -> dict[int, int]:
-    if not request.HasField("time_target") and request.named_target not in (_TAIL, _HEAD):
+    if not request.HasField("time_target") and request.named_target not in (request.TAIL, request.HEAD):
         raise InvalidArgument("A seek needs a time_target, or a named_target of TAIL or HEAD.")
     return {each.number: _target(each, request) for each in subscription.live_topic().partitions}
 
 
 def _target(partition: Partition, request: wire.lite.SeekSubscriptionRequest) -> int:
-    if request.named_target == _TAIL:
+    if request.named_target == request.TAIL:
         return partition.tail
-    offset = None if request.named_target == _HEAD else offset_at(partition, request.time_target)
+    offset = None if request.named_target == request.HEAD else offset_at(partition, request.time_target)
     return partition.head if offset is None else offset

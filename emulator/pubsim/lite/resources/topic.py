@@ -85,7 +85,7 @@ class Topic:
 
     def messages_evicted(self) -> None:
         for subscription in self.subscriptions.unsorted():
-            subscription.progressed()
+            subscription.on_progress.emit()
 
     def save(self) -> None:
         self._context.journal.put(TABLE, str(self.id), self._encode)
@@ -130,8 +130,8 @@ class Topic:
         if self._outage is not None:
             end_all(self.streams, self._outage)
         for partition in self.partitions:
-            partition.log.zones_changed()
-            partition.wake_readers()
+            partition.log.catch_up()
+            partition.on_readable.emit()
 
     def _encode(self) -> bytes:
         row = wire.stored.LiteTopic(config=self.config, log_ids=[each.log.id for each in self.partitions])

@@ -23,9 +23,8 @@ class Topics(Catalog[Topic]):
         config = self._new_config(request.parent, request.topic_id, request.topic)
         prepare_topic(self._context.runtime.settings, config)
         reservation = self._reservation_with_room(config, None)
-        self._apply(
-            Topic(self._context, self._context.store.take_object_id(), config, ()), config, reservation
-        )
+        topic = Topic(self._context, self._context.store.take_object_id(), config, ())
+        self._apply(topic, config, reservation)
         return config
 
     def update(self, request: wire.lite.UpdateTopicRequest) -> wire.lite.Topic:
@@ -40,9 +39,9 @@ class Topics(Catalog[Topic]):
                 f"partition_config.count cannot go down: the topic has {len(topic.partitions)} partitions."
             )
         self._apply(topic, config, self._reservation_with_room(config, topic))
-        self._context.capacity_changed()
+        self._context.on_capacity_changed.emit()
         for subscription in topic.subscriptions.unsorted():
-            subscription.partitions_changed()
+            subscription.assigner.rebalance()
         return config
 
     def delete(self, name: str) -> None:

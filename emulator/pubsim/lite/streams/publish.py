@@ -93,8 +93,7 @@ class PublishStream(Stream["wire.lite.InitialPublishRequest", PublishRequest]):
         topic.check_available()
         if initial.client_id:
             self._take_over(partition.producers.get(initial.client_id))
-        context = self._context
-        self._meter = Meter(context.runtime, context.waiting_meters, partition.publish_limits, self.pump)
+        self._meter = Meter(self._context, partition.publish_limits, self.pump)
         partition.publishers[self._meter] = None
         self._join(topic.streams)
         self.writer.send(_OPENED)

@@ -24,7 +24,6 @@ from pubsim.lite.streams.cursors import check_offset
 RESPONSE_BYTES = MIB
 MAX_LOST_BYTES = 16 * MIB
 _MAX_TOKENS = 2**63 - 1
-_HEAD, _COMMITTED_CURSOR = 1, 2
 
 
 class SubscribeStream(Stream["wire.lite.InitialSubscribeRequest", "wire.lite.SubscribeRequest"]):
@@ -36,7 +35,7 @@ class SubscribeStream(Stream["wire.lite.InitialSubscribeRequest", "wire.lite.Sub
         self, context: Context, subscriptions: Subscriptions, writer: SessionWriter, call: Call
     ) -> None:
         super().__init__(writer)
-        self.position = 0
+        self._position = 0
         self._context = context
         self._subscriptions = subscriptions
         self._can_seek = ClientLibrary.of(call).can_seek
@@ -54,14 +53,10 @@ class SubscribeStream(Stream["wire.lite.InitialSubscribeRequest", "wire.lite.Sub
 
     def wake(self) -> None:
         while not self.ended and not self._meter.waiting and not self.writer.congested:
-            read_range = ReadRange(max(self.position, self._partition.tail))
+            read_range = ReadRange(max(self._position, self._partition.tail))
             wanted_bytes = self._meter.next_read_bytes(RESPONSE_BYTES)
-            more = False
-            for batch_index in self._unread(read_range.end_offset):
-                if more := not read_range.add(
-                    batch_index, self._message_tokens, self._byte_tokens, wanted_bytes
-                ):
-                    break
+            unread = self._unread(read_range.end_offset)
+            more = read_range.fill(unread, self._message_tokens, self._byte_tokens, wanted_bytes)
             self._starved = more and not read_range.count
             if not read_range.count or not self._meter.take(read_range.quota_bytes):
                 return
@@ -69,7 +64,7 @@ class SubscribeStream(Stream["wire.lite.InitialSubscribeRequest", "wire.lite.Sub
             if not more:
                 return
 
-    def offer_lost(self, batch_index: BatchIndex) -> None:
+    def _offer_lost(self, batch_index: BatchIndex) -> None:
         lost_bytes = sum(each.batch.size_bytes for each in self._lost)
         if self._subscription.delivers_immediately and lost_bytes < MAX_LOST_BYTES:
             self._lost.append(batch_index)
@@ -97,7 +92,7 @@ class SubscribeStream(Stream["wire.lite.InitialSubscribeRequest", "wire.lite.Sub
             yield batch_index
 
     def _deliver(self, read_range: ReadRange) -> None:
-        self.position = read_range.end_offset
+        self._position = read_range.end_offset
         self._message_tokens -= read_range.count
         self._byte_tokens -= read_range.quota_bytes
         response = messages_response(read_range.chunks())
@@ -110,15 +105,15 @@ class SubscribeStream(Stream["wire.lite.InitialSubscribeRequest", "wire.lite.Sub
         partition = self._partition = topic.partition(initial.partition)
         location = initial.initial_location
         if not location.HasField("cursor") and not location.named_target:
-            location = wire.lite.SeekRequest(named_target=_COMMITTED_CURSOR)
+            location = wire.lite.SeekRequest(named_target=location.COMMITTED_CURSOR)
         if partition.number in subscription.seek_targets:
             if not self._can_seek:
                 subscription.end_seek(_cannot_seek())
-            elif location.named_target == _COMMITTED_CURSOR:
+            elif location.named_target == location.COMMITTED_CURSOR:
                 subscription.apply_seek(partition.number)
             else:
                 raise _reset_signal()
-        self.position = self._locate(location)
+        self._position = self._locate(location)
         earlier = subscription.readers.get(partition.number)
         if earlier is not None:
             earlier.end(
@@ -127,10 +122,10 @@ class SubscribeStream(Stream["wire.lite.InitialSubscribeRequest", "wire.lite.Sub
                     info=error_info("DUPLICATE_SUBSCRIBER_CONNECTIONS", ERROR_DOMAIN),
                 )
             )
-        context = self._context
-        self._meter = Meter(context.runtime, context.waiting_meters, partition.subscribe_limits, self.wake)
+        self._meter = Meter(self._context, partition.subscribe_limits, self.wake)
         subscription.readers[partition.number] = self
-        partition.readers[self] = None
+        partition.on_readable.connect(self.wake)
+        partition.on_lost.connect(self._offer_lost)
         self._join(topic.streams, subscription.streams)
         self._send_position("initial")
 
@@ -138,11 +133,12 @@ class SubscribeStream(Stream["wire.lite.InitialSubscribeRequest", "wire.lite.Sub
         self._meter.cancel()
         self._lost.clear()
         del self._subscription.readers[self._partition.number]
-        del self._partition.readers[self]
+        self._partition.on_readable.disconnect(self.wake)
+        self._partition.on_lost.disconnect(self._offer_lost)
 
     def _handle(self, kind: str, request: wire.lite.SubscribeRequest) -> None:
         if kind == "seek":
-            self.position = self._locate(request.seek)
+            self._position = self._locate(request.seek)
             self._message_tokens = self._byte_tokens = 0
             self._lost.clear()
             self._send_position("seek")
@@ -156,9 +152,9 @@ class SubscribeStream(Stream["wire.lite.InitialSubscribeRequest", "wire.lite.Sub
 
     def _locate(self, location: wire.lite.SeekRequest) -> int:
         partition = self._partition
-        if location.named_target == _HEAD:
+        if location.named_target == location.HEAD:
             return partition.head
-        if location.named_target == _COMMITTED_CURSOR:
+        if location.named_target == location.COMMITTED_CURSOR:
             return max(self._subscription.cursors.get(partition.number, 0), partition.tail)
         if not location.HasField("cursor"):
             raise InvalidArgument("A seek needs a cursor, or a named_target of HEAD or COMMITTED_CURSOR.")
@@ -171,7 +167,7 @@ class SubscribeStream(Stream["wire.lite.InitialSubscribeRequest", "wire.lite.Sub
 
     def _send_position(self, kind: str) -> None:
         response = wire.lite.SubscribeResponse()
-        (response.seek if kind == "seek" else response.initial).cursor.offset = self.position
+        getattr(response, kind).cursor.offset = self._position
         self.writer.send(response.SerializeToString())
 
 
