@@ -190,6 +190,15 @@ def test_a_lagging_write_keeps_its_lag_when_another_shares_its_commit(api):
     assert api.stored(subscription) == ["lagging", "behind it"]
 
 
+def test_a_reset_forgets_a_lagging_write_that_is_on_its_way(api):
+    topic = api.lite_topic("regional", REGION, reservation=api.reservation(reservation_id="second"))
+    api.faults.add(Fault(FaultKind.REPLICATION_LAG, seconds=5, count=1))
+    send(api.publisher(topic), "lagging")
+    api.cloud.reset(keep_resources=True)
+    api.disk.settle()
+    assert api.cloud.lite.topics.get(topic).partitions[0].log._lags_ns == {}
+
+
 def test_a_full_disk_takes_commits_and_deletes(api):
     api.store("a", "b")
     committer, publisher = (

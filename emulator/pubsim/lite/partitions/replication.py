@@ -49,6 +49,7 @@ class ReplicatedLog(PartitionLog):
     def drop(self) -> None:
         self._cancel_timer()
         self._uncopied.clear()
+        self._lags_ns.clear()
         super().drop()
 
     def _first_copies(self, batch: Batch) -> tuple[str, ...]:
