@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from pubsim import wire
 from pubsim.cloud import Cloud
@@ -107,19 +107,19 @@ class Exporter(Sink):
         refusals, stopped_keys = Refusals(), set()
         parse, ordered = wire.pubsub.PubsubMessage.FromString, self._backlog.policy.ordered
         for delivery in deliveries:
-            for receipt, record in zip(delivery.receipts(), delivery.records, strict=True):
+            for position, record in enumerate(delivery.records):
                 key = ""
                 try:
                     message = parse(record)
                     key = message.ordering_key if ordered else ""
                     # Nothing may overtake a refused message of its key.
                     if key and key in stopped_keys:
-                        refusals[receipt] = ""
+                        refusals[delivery.only([position]).receipt] = ""
                     else:
                         take(message)
                 except Exception as error:
                     reason = error if isinstance(error, Unexportable) else as_api_error(error)
-                    refusals[receipt] = str(reason).rstrip(".")
+                    refusals[delivery.only([position]).receipt] = str(reason).rstrip(".")
                     stopped_keys.add(key)
         return refusals
 
@@ -219,8 +219,14 @@ def missing_permission(cloud: Cloud, email: str, resource: str, *permissions: st
     return None
 
 
-def exported_attributes(message: wire.pubsub.PubsubMessage) -> dict[str, str]:
+def exported_metadata(subscription: str, message: wire.pubsub.PubsubMessage) -> dict[str, Any]:
+    """The fields that `write_metadata` adds. The time is in microseconds."""
     attributes = dict(sorted(message.attributes.items()))
     if message.ordering_key:
         attributes["ordering_key"] = message.ordering_key
-    return attributes
+    return {
+        "subscription_name": subscription,
+        "message_id": message.message_id,
+        "publish_time": times.nanoseconds(message.publish_time) // 1000,
+        "attributes": attributes,
+    }

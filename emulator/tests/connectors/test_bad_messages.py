@@ -105,7 +105,7 @@ def test_table_export_of_a_proto2_map_key_that_is_not_text(api):
 
 
 def test_storage_export_leaves_no_part_of_it_in_a_file_and_no_empty_file(api, plant):
-    plant(avro_file, "exported_attributes")
+    plant(avro_file, "exported_metadata")
     topic = api.schema_topic({"type": "record", "name": "R", "fields": [{"name": "t", "type": "string"}]})
     config = {"bucket": "files", "avro_config": {"use_topic_schema": True, "write_metadata": True}}
     api.subscription(topic, cloud_storage_config=config, **POLICY)

@@ -91,6 +91,14 @@ def test_table_schema_converts_or_refuses_each_type(api, column, good, stored, b
     assert (query(api), api.backlog(name)) == ([(stored,)], 1)
 
 
+def test_a_record_that_is_no_object_is_refused_by_its_path(api):
+    declare(api, box={"type": "RECORD", "fields": [{"name": "part", **PART}]})
+    topic, name = export(api, use_table_schema=True)
+    api.publish(topic, '{"box": {"part": 1}}')
+    reason = api.cloud.pubsub.subscriptions.get(name).backlog.last_error
+    assert reason == "the field 'box.part' is not an object"
+
+
 @pytest.mark.parametrize(
     "data", ["plain", "[]", "[" * 100_000, '{"_CHANGE_TYPE": "UPSERT"}', r'{"\ud800": 1}']
 )

@@ -7,8 +7,7 @@ import os
 from typing import Any
 
 from pubsim import wire
-from pubsim.connectors.exporter import exported_attributes
-from pubsim.core import times
+from pubsim.connectors.exporter import exported_metadata
 
 METADATA_FIELDS: list[dict[str, Any]] = [
     {"name": "subscription_name", "type": "string"},
@@ -42,20 +41,11 @@ class AvroFile:
         self._blocks: list[bytes] = []
         self._block, self._count = io.BytesIO(), 0
 
-    @property
-    def has_records(self) -> bool:
-        return bool(self._count or self._blocks)
-
     def add(self, message: wire.pubsub.PubsubMessage, data: bytes) -> None:
         """With a topic's schema, `data` is in Avro's binary encoding. A failure adds nothing."""
         fields = io.BytesIO()
         if self._metadata is not None:
-            metadata = {
-                "subscription_name": self._subscription,
-                "message_id": message.message_id,
-                "publish_time": times.nanoseconds(message.publish_time) // 1000,
-                "attributes": exported_attributes(message),
-            }
+            metadata = exported_metadata(self._subscription, message)
             self._fastavro.schemaless_writer(fields, self._metadata, metadata)
         self._block.writelines(
             (data, fields.getvalue()) if self._of_topic else (fields.getvalue(), _long(len(data)), data)

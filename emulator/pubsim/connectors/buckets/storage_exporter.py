@@ -138,7 +138,7 @@ class StorageExporter(Exporter):
         avro_files: dict[str, AvroFile] = {}
         if export.HasField("avro_config"):
             refusals = self._each_message(deliveries, partial(self._add_record, avro_files, settings))
-            files = [file.parts() for file in avro_files.values() if file.has_records]
+            files = [file.parts() for file in avro_files.values()]
         else:
             refusals = self._each_message(deliveries, lambda message: lines.extend((b"\n", message.data)))
             files = [lines[1:]] if lines else []
@@ -170,9 +170,10 @@ class StorageExporter(Exporter):
                 if reason := _unfit(schema, avro.write_metadata):
                     raise Unexportable(reason)
             data = self._parse(revision.avro_binary, data, encoding)
-        if revision_id not in files:
-            files[revision_id] = AvroFile(self.subscription.name, avro.write_metadata, schema)
-        files[revision_id].add(message, data)
+        file = files.get(revision_id) or AvroFile(self.subscription.name, avro.write_metadata, schema)
+        file.add(message, data)
+        # Only now, so that a refused message leaves no empty file.
+        files[revision_id] = file
 
 
 def _unfit(schema: Any, with_metadata: bool) -> str | None:

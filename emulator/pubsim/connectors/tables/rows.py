@@ -24,16 +24,16 @@ def make_row(
     drop_unknown: bool,
 ) -> Row:
     """Without `decode`, the data goes into one column."""
-    fields = decode(data) if decode else {"data": data}
+    if decode is None:
+        return Row(_cells(table, {"data": data, **metadata}, drop_unknown))
+    fields = decode(data)
     if not isinstance(fields, dict):
         raise Unexportable("the message is not an object")
     change = fields.pop(CHANGE_TYPE, None) or ""
     if change and (change not in ("UPSERT", "DELETE") or not table.primary_key):
         raise Unexportable(f"{CHANGE_TYPE} must be UPSERT or DELETE, and the table must have a primary key")
     sequence = _sortable(fields.pop(CHANGE_SEQUENCE, None))
-    fields |= metadata
-    values = fitted(table.record, fields, drop_unknown)
-    return Row([cell(column, values[column.name]) for column in table.record.fields], change, sequence)
+    return Row(_cells(table, fields | metadata, drop_unknown), change, sequence)
 
 
 def page_json(file: TableFile, table: TableSchema, after: int, size: int) -> str:
@@ -44,6 +44,10 @@ def page_json(file: TableFile, table: TableSchema, after: int, size: int) -> str
     has_more = rows and file.read(table, rows[-1][0], 1)
     token = f',"nextPageToken":"{rows[-1][0]}"' if has_more else ""
     return '{"rows":[' + ",".join(f"{{{each}}}" for each in objects) + f"]{token}}}"
+
+
+def _cells(table: TableSchema, fields: dict[Any, Any], drop_unknown: bool) -> list[Any]:
+    return list(map(cell, fitted(table.record, fields, drop_unknown).values()))
 
 
 def _sortable(sequence: object) -> str:

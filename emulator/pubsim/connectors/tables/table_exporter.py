@@ -8,19 +8,20 @@ from functools import partial
 
 from pubsim import wire
 from pubsim.cloud import Cloud
-from pubsim.connectors.exporter import ErrorState, Exporter, Refusals, denials, exported_attributes
+from pubsim.connectors.exporter import ErrorState, Exporter, Refusals, denials, exported_metadata
 from pubsim.connectors.tables.columns import TableSchema
 from pubsim.connectors.tables.fit import misfits, missing_columns, writes_data_column
 from pubsim.connectors.tables.rows import make_row
 from pubsim.connectors.tables.service import WORKER, Tables
 from pubsim.connectors.tables.table_file import Row, TableFile
 from pubsim.connectors.tables.values import parse_json
-from pubsim.core import times
 from pubsim.core.errors import ApiError, NotFound
 from pubsim.pubsub.config.export import table_name, table_project
 from pubsim.pubsub.delivery import Delivery
 from pubsim.pubsub.messages import MAX_MESSAGES, MAX_REQUEST_BYTES
 from pubsim.pubsub.resources.subscription import Subscription
+
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def table_access(
@@ -103,17 +104,12 @@ class TableExporter(Exporter):
     ) -> Row:
         export, metadata = self._export, {}
         if export.write_metadata:
-            metadata = {
-                "subscription_name": self.subscription.name,
-                "message_id": message.message_id,
-                "publish_time": times.nanoseconds(message.publish_time) // 1000,
-                "attributes": json.dumps(exported_attributes(message), ensure_ascii=False),
-            }
+            metadata = exported_metadata(self.subscription.name, message)
+            metadata["attributes"] = _to_json(metadata["attributes"])
         decode: Callable[[bytes], object] | None = parse_json if export.use_table_schema else None
         if settings is not None:
             revision, encoding = self._cloud.pubsub.schemas.written_under(settings, message)
             decode = partial(revision.decode, encoding=encoding)
-        arguments = decode, metadata, schema, export.drop_unknown_fields
         if decode is None and schema.record.by_name["data"].type != "JSON":
-            return make_row(message.data, *arguments)
-        return self._parse(make_row, message.data, *arguments)
+            return make_row(message.data, None, metadata, schema, export.drop_unknown_fields)
+        return self._parse(make_row, message.data, decode, metadata, schema, export.drop_unknown_fields)

@@ -4,8 +4,10 @@ import contextlib
 import itertools
 import sqlite3
 from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from pubsim.connectors.exporter import Unexportable
 from pubsim.connectors.tables.columns import TableSchema
@@ -15,7 +17,8 @@ _WAIT_FOR_LOCK_SECONDS = 2
 _PAGE_BYTES = 1 << 20
 
 
-class Row(NamedTuple):
+@dataclass(slots=True)
+class Row:
     cells: list[Any]
     change: str = ""
     """UPSERT or DELETE, by the table's primary key; otherwise the row is added."""
@@ -53,17 +56,17 @@ class TableFile:
         with self._transaction() as connection:
             # The file is the user's too, who may have dropped the table to empty it.
             _shape(connection, schema)
-            for change, run in itertools.groupby(rows, lambda row: row.change):
+            for change, run in itertools.groupby(rows, attrgetter("change")):
                 if not change:
-                    connection.executemany(insert, (row.cells for row in run))
+                    connection.executemany(insert, [row.cells for row in run])
                     continue
-                for cells, _, sequence in run:
-                    key = [cells[at] for at in key_positions]
-                    if sequence and not _is_latest(connection, schema.name, key, sequence):
+                for row in run:
+                    key = [row.cells[at] for at in key_positions]
+                    if row.sequence and not _is_latest(connection, schema.name, key, row.sequence):
                         continue
                     connection.execute(f"DELETE FROM {table} WHERE {same_key}", key)
                     if change == "UPSERT":
-                        connection.execute(insert, cells)
+                        connection.execute(insert, row.cells)
 
     def read(self, schema: TableSchema, after: int, count: int) -> list[tuple[int, list[Any]]]:
         """The rows after the one with that number, each with its own. Fewer if they are large."""

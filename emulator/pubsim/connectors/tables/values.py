@@ -28,25 +28,23 @@ def parse_json(data: bytes | str) -> Any:
         raise Unexportable(f"the data is not valid JSON ({json_problem(data, error)})") from None
 
 
-def fitted(record: Column, value: Any, drop_unknown: bool, path: str = "") -> dict[str, Any]:
+def fitted(record: Column, fields: dict[Any, Any], drop_unknown: bool, path: str = "") -> dict[str, Any]:
     """By column name, with every column present."""
-    if not isinstance(value, dict):
-        raise Unexportable(f"{f'the field {path[:-1]!r}' if path else 'the message'} is not an object")
-    given = {str(key).lower(): item for key, item in value.items()}
-    if not drop_unknown and not given.keys() <= record.by_name.keys():
-        unknown = next(key for key in value if str(key).lower() not in record.by_name)
-        raise Unexportable(f"the table has no column for the field {excerpt(f'{path}{unknown}', 100)!r}")
-    return {
-        column.name: _field(column, given.get(key), drop_unknown, path + column.name)
-        for key, column in record.by_name.items()
-    }
+    columns, given = record.by_name, fields
+    if not fields.keys() <= columns.keys():
+        given = {str(key).lower(): item for key, item in fields.items()}
+        if not drop_unknown and not given.keys() <= columns.keys():
+            unknown = next(key for key in fields if str(key).lower() not in columns)
+            raise Unexportable(f"the table has no column for the field {excerpt(f'{path}{unknown}', 100)!r}")
+    values = {}
+    for key, column in columns.items():
+        values[column.name] = _field(column, given.get(key), drop_unknown, path + column.name)
+    return values
 
 
-def cell(column: Column, value: Any) -> Any:
+def cell(value: Any) -> Any:
     """What `fitted` gave, as SQLite stores it."""
-    if value is not None and (column.mode == "REPEATED" or column.type == "RECORD"):
-        return _ENCODER.encode(value)
-    return value
+    return _ENCODER.encode(value) if isinstance(value, (list, dict)) else value
 
 
 def cell_json(column: Column, stored: Any) -> str:
@@ -71,6 +69,8 @@ def _field(column: Column, value: Any, drop_unknown: bool, path: str) -> Any:
 
 def _single(column: Column, value: Any, drop_unknown: bool, path: str) -> Any:
     if column.type == "RECORD":
+        if not isinstance(value, dict):
+            raise Unexportable(f"the field {path!r} is not an object")
         return fitted(column, value, drop_unknown, f"{path}.")
     try:
         value = _decimal(column, value) if column.type in DIGITS else _CONVERSIONS[column.type](value)
