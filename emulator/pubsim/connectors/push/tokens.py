@@ -26,8 +26,7 @@ class Signer:
         from cryptography.hazmat.primitives import serialization
         from cryptography.hazmat.primitives.asymmetric import rsa
 
-        self._key: Any
-        self._key = (
+        self._key: Any = (
             serialization.load_pem_private_key(private_pem, None, unsafe_skip_rsa_key_validation=True)
             if private_pem
             else rsa.generate_private_key(public_exponent=65537, key_size=2048)
@@ -95,17 +94,13 @@ class Tokens:
         self._runtime = runtime
         self._journal = journal
         self._stored_pem = dict(journal.rows(_TABLE)).get("private_key")
-        self._signer: Deferred[Signer] | None = None
+        self._signer: Eventually[Signer] | None = None
 
     def signer(self) -> Eventually[Signer]:
         if self._signer is None:
-            self._signer = Deferred()
-            attempt(self._make_signer, self._signer.resolve, self._signer.fail)
-        return self._signer.value if self._signer.done and not self._signer.error else self._signer
-
-    def _make_signer(self) -> Eventually[Signer]:
-        made: Eventually[Signer] = self._runtime.offload("push", lambda: Signer(self._stored_pem))
-        return then(made, self._keep)
+            made: Eventually[Signer] = self._runtime.offload("push", lambda: Signer(self._stored_pem))
+            self._signer = then(made, self._keep)
+        return self._signer
 
     def _keep(self, signer: Signer) -> Eventually[Signer]:
         """Nobody sees a new key before it is saved, unless the disk is failing: pushes go on then."""

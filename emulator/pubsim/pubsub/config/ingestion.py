@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Protocol
-
 from pubsim import wire
 from pubsim.core import times
 from pubsim.core.errors import FailedPrecondition, InvalidArgument, excerpt
@@ -11,11 +9,6 @@ from pubsim.core.runtime import Runtime
 from pubsim.pubsub.config.object_globs import compile_glob
 from pubsim.pubsub.config.object_names import check_bucket_name
 from pubsim.pubsub.config.push import check_service_account
-
-
-class _RemoteSource(Protocol):
-    gcp_service_account: str
-
 
 _REMOTE_SOURCES = {
     "aws_kinesis": ("Kinesis", ("stream_arn", "consumer_arn", "aws_role_arn")),
@@ -42,6 +35,7 @@ def prepare_ingestion(runtime: Runtime, settings: wire.pubsub.IngestionDataSourc
     else:
         title, required = _REMOTE_SOURCES[kind]
         _check_remote(kind, source, required)
+        check_service_account(f"{kind}.gcp_service_account", source.gcp_service_account)
         runtime.warn_once(f"Ingestion from {title} is not simulated: its settings are only echoed.")
     if settings.platform_logs_settings.severity > settings.platform_logs_settings.DISABLED:
         runtime.warn_once("Platform logs are not simulated: ingestion's failures go to this log.")
@@ -66,7 +60,7 @@ def _prepare_storage(source: wire.pubsub.IngestionDataSourceSettings.CloudStorag
             )
 
 
-def _check_remote(kind: str, source: _RemoteSource, required: tuple[str, ...]) -> None:
+def _check_remote(kind: str, source: object, required: tuple[str, ...]) -> None:
     for field in (*required, "gcp_service_account"):
         value = getattr(source, field)
         if not value:
@@ -74,7 +68,6 @@ def _check_remote(kind: str, source: _RemoteSource, required: tuple[str, ...]) -
             raise _insufficient(f"Missing a required field - {path}.")
         if field.endswith("_arn") and not value.startswith("arn:"):
             raise InvalidArgument(f"Invalid ARN given ({kind}.{field}={excerpt(value)}).")
-    check_service_account(f"{kind}.gcp_service_account", source.gcp_service_account)
 
 
 def _insufficient(reason: str) -> FailedPrecondition:
