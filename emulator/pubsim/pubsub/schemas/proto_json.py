@@ -76,14 +76,8 @@ def _well_known(message_type: Descriptor, value: Any, depth: int) -> None:
     message = message_factory.GetMessageClass(message_type)()
     try:
         json_format.ParseDict(value, message, descriptor_pool=message_type.file.pool)
-    except (
-        json_format.Error,
-        ValueError,
-        TypeError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
+    # What a bad value raises depends on the type and on protobuf's version.
+    except Exception as error:
         raise Mismatch(f"it is not a valid {message_type.name}: {str(error)!a}") from None
 
 

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from google.protobuf import descriptor_pb2, timestamp_pb2
+from google.protobuf import any_pb2, descriptor_pb2, timestamp_pb2
 
 from pubsim import wire
 from pubsim.core.errors import FailedPrecondition, InvalidArgument
@@ -173,6 +173,15 @@ def test_a_compiled_schema_may_import_and_is_echoed(api):
     assert not api.call("ListSchemas", parent=PARENT).schemas[0].HasField("compiled_proto_schema")
     assert refusal_of(api, schema, json.dumps({"at": "2027-01-01T00:00:00Z"}).encode(), "JSON") is None
     assert "valid Timestamp" in refusal_of(api, schema, b'{"at": "noon"}', "JSON")
+
+
+def test_an_any_without_its_value_is_refused(api):
+    files = descriptor_pb2.FileDescriptorSet()
+    any_pb2.DESCRIPTOR.CopyToProto(files.file.add())
+    config = {"root_message": "google.protobuf.Any", "compiled_bytes": files.SerializeToString()}
+    schema = {"type": "PROTOCOL_BUFFER", "compiled_proto_schema": config}
+    data = b'{"@type": "type.googleapis.com/google.protobuf.Any"}'
+    assert "not a valid Any" in refusal_of(api, schema, data, "JSON")
 
 
 @pytest.mark.parametrize(
