@@ -1,12 +1,10 @@
 """The resources of one kind, by full name, with production's paging."""
 
 import base64
-import itertools
+from bisect import bisect_left, bisect_right, insort
 from collections import deque
 from collections.abc import Iterator
-from typing import Generic, Protocol, TypeVar, cast
-
-from sortedcontainers import SortedDict
+from typing import Generic, Protocol, TypeVar
 
 from pubsim.core.errors import InvalidArgument, excerpt, out_of_bounds
 from pubsim.core.signal import Signal
@@ -29,7 +27,8 @@ class PageRequest(Protocol):
 
 class Registry(Generic[T]):
     def __init__(self) -> None:
-        self._items: SortedDict[str, T] = SortedDict()
+        self._items: dict[str, T] = {}
+        self._sorted_names: list[str] = []
         self.find = self._items.get
         self.on_changed: Signal[str, T | None] = Signal()
         """Told of each addition and change, and with None of each removal."""
@@ -41,27 +40,29 @@ class Registry(Generic[T]):
         return name in self._items
 
     def __iter__(self) -> Iterator[T]:
-        return iter(self._items.values())
+        return map(self._items.__getitem__, self._sorted_names)
 
     def unsorted(self) -> list[T]:
         """A copy in order of creation, which is quicker to get than name order."""
-        return list(dict.values(cast("dict[str, T]", self._items)))
+        return list(self._items.values())
 
     def put(self, name: str, item: T) -> None:
+        if name not in self._items:
+            insort(self._sorted_names, name)
         self._items[name] = item
         self.on_changed.emit(name, item)
 
     def remove(self, name: str) -> None:
-        del self._items[name]
+        del self._items[name], self._sorted_names[bisect_left(self._sorted_names, name)]
         self.on_changed.emit(name, None)
 
     def count(self, prefix: str) -> int:
-        return self._items.bisect_left(_end_of(prefix)) - self._items.bisect_left(prefix)
+        start, end = self._span(prefix, prefix)
+        return end - start
 
     def under(self, prefix: str) -> Iterator[T]:
         """In name order. Copy the result before removing anything."""
-        names = self._items.irange(prefix, _end_of(prefix), inclusive=(False, False))
-        return map(self._items.__getitem__, names)
+        return map(self._items.__getitem__, self._sorted_names[slice(*self._span(prefix, prefix))])
 
     def in_project(self, project: str | None) -> list[T]:
         return list(self.under("projects/" if project is None else f"projects/{project}/"))
@@ -69,7 +70,7 @@ class Registry(Generic[T]):
     def surviving(self, project: str | None = None) -> Iterator[T]:
         """For a reader that pauses: a resource that is deleted or replaced meanwhile is left out."""
         prefix = "projects/" if project is None else f"projects/{project}/"
-        names = list(self._items.irange(prefix, _end_of(prefix)))
+        names = self._sorted_names[slice(*self._span(prefix, prefix))]
         # Each is let go in its turn, or all that the reader deletes would be freed in one stroke at the end.
         items = deque(map(self._items.__getitem__, names))
         return (item for name in names if self.find(name) is (item := items.popleft()))
@@ -80,11 +81,14 @@ class Registry(Generic[T]):
         return self.slice(prefix, size or DEFAULT_PAGE_SIZE, token)
 
     def slice(self, prefix: str, size: int, token: str) -> tuple[list[T], str]:
-        after = read_page_token(token, prefix) if token else prefix
-        names = self._items.irange(after, _end_of(prefix), inclusive=(False, False))
-        chosen = list(itertools.islice(names, size))
-        more = next(names, None) is not None
-        return [self._items[name] for name in chosen], page_token(chosen[-1]) if more else ""
+        start, end = self._span(prefix, read_page_token(token, prefix) if token else prefix)
+        chosen = self._sorted_names[start : min(start + size, end)]
+        return [self._items[name] for name in chosen], page_token(chosen[-1]) if start + size < end else ""
+
+    def _span(self, prefix: str, after: str) -> tuple[int, int]:
+        """Where the names that have the prefix and follow `after` begin and end."""
+        past_prefix = prefix[:-1] + chr(ord(prefix[-1]) + 1)
+        return bisect_right(self._sorted_names, after), bisect_left(self._sorted_names, past_prefix)
 
 
 def check_page_size(size: int) -> None:
@@ -105,7 +109,3 @@ def read_page_token(token: str, prefix: str) -> str:
     if not text.startswith(_TOKEN_MARK + prefix):
         raise InvalidArgument(f"Invalid page token given (token={excerpt(token)}).")
     return text.removeprefix(_TOKEN_MARK)
-
-
-def _end_of(prefix: str) -> str:
-    return prefix[:-1] + chr(ord(prefix[-1]) + 1)

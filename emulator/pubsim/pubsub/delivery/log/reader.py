@@ -11,10 +11,9 @@ A dead letter that was sent back is held by marks alone, which are saved one com
 cursor passes it in that commit, whether it is wanted or not, so a restart can tell if they were lost.
 """
 
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator
 from typing import NamedTuple
-
-from sortedcontainers import SortedDict
 
 from pubsim.pubsub.delivery.log import bits
 from pubsim.pubsub.delivery.log.matching import matching_in
@@ -37,7 +36,10 @@ class Reader:
         self.log = log
         self.filter = matches
         self.cursor = log.stored_end
-        self.marks: SortedDict[int, Mark] = SortedDict()
+        self.marks: dict[int, Mark] = {}
+        """By their segments' IDs."""
+        self._marked_ids: list[int] = []
+        """The same IDs, in order."""
         self.closed = False
         self.id = reader_id
         self._journal = log.store.journal
@@ -92,7 +94,7 @@ class Reader:
         return None
 
     def contents(self) -> Contents:
-        parts = [(mark.segment, mark.unacked) for mark in self.marks.values()]
+        parts = [(mark.segment, mark.unacked) for mark in self._marks_from(0)]
         return Contents(parts, self.cursor if self._follows else self.log.stored_end)
 
     def add(self, segment: Segment, mask: int) -> None:
@@ -121,8 +123,8 @@ class Reader:
 
     def replace(self, contents: Contents) -> None:
         """With a filter, the contents must be its matches, all in parts. Failures are forgotten."""
-        old_marks = list(self.marks.values()) if self.marks else []
-        self.marks.clear()
+        old_marks = [self.marks[each] for each in self._marked_ids]
+        self.marks, self._marked_ids = {}, []
         if self._saves:
             self._journal.remove_marks(self.log.id, self.id)
         self._take(contents)
@@ -217,18 +219,22 @@ class Reader:
             self.log.move_cursor(cursor_before, self.cursor)
 
     def _marks_from(self, message_id: int, last_segment_id: int | None = None) -> Iterator[Mark]:
-        first = next(self.log.segments_from(message_id), None)
-        return map(self.marks.__getitem__, self.marks.irange(first.id, last_segment_id) if first else ())
+        first, ids = next(self.log.segments_from(message_id), None), self._marked_ids
+        start = bisect_left(ids, first.id) if first else len(ids)
+        end = len(ids) if last_segment_id is None else bisect_right(ids, last_segment_id)
+        return (self.marks[ids[at]] for at in range(start, end))
 
     def _mark(self, segment: Segment) -> Mark:
         mark = self.marks.get(segment.id)
         if mark is None:
             mark = self.marks[segment.id] = self.log.mark(segment)
+            insort(self._marked_ids, segment.id)
         return mark
 
     def _unmark(self, segment: Segment) -> None:
         if self._saves:
             self._journal.put_mark(self.log.id, self.id, segment.id, None)
+        del self._marked_ids[bisect_left(self._marked_ids, segment.id)]
         self.log.unmark(self.marks.pop(segment.id))
 
     def _save(self, mark: Mark) -> None:
