@@ -28,18 +28,14 @@ class Publication:
     records: Sequence[bytes]
     size_bytes: int
     columns: wire.views.PublishColumns.Messages
-    payload_bytes: int
-    """Of its data, attributes and keys, once they have been checked."""
 
     @classmethod
     def parse(cls, request: bytes) -> Publication:
         raw = wire.views.RawPublishRequest.FromString(request)
-        records, size_bytes, cut_bytes = raw.messages[:], len(request), 0
+        records, size_bytes = raw.messages[:], len(request)
         if records and size_bytes > _LARGE_MESSAGE_BYTES * len(records):
-            short, cuts = zip(*map(with_short_data, records), strict=True)
-            request, cut_bytes = wire.views.RawPublishRequest(messages=short).SerializeToString(), sum(cuts)
-        columns = wire.views.PublishColumns.FromString(request).messages
-        return cls(raw.topic, records, size_bytes, columns, cut_bytes)
+            request = wire.views.RawPublishRequest(messages=map(with_short_data, records)).SerializeToString()
+        return cls(raw.topic, records, size_bytes, wire.views.PublishColumns.FromString(request).messages)
 
     @classmethod
     def of(cls, topic: str, records: Iterable[bytes]) -> Publication:
@@ -49,11 +45,10 @@ class Publication:
         check_range("message_count", len(self.records), 1, MAX_MESSAGES)
         if self.size_bytes > MAX_REQUEST_BYTES:
             raise too_large("request_size", self.size_bytes, MAX_REQUEST_BYTES)
-        sizes = list(map(len, self.columns.data))
-        self.payload_bytes += sum(sizes) + _size_of(self.columns.ordering_keys[:])
         if self.columns.HasField("attributes"):
             self._check_attributes()
-        all_have_data = len(sizes) == len(self.records) and all(sizes)
+        data = self.columns.data
+        all_have_data = len(data) == len(self.records) and all(data)
         if not all_have_data and not all(message.attributes or message.data for message in self._messages()):
             raise InvalidArgument(
                 "One or more messages in the publish request is empty. "
@@ -83,7 +78,6 @@ class Publication:
         """The columns show whether a limit can be passed at all; only then is each message read."""
         attributes = self.columns.attributes
         all_keys, values = attributes.keys[:], attributes.values[:]
-        self.payload_bytes += _size_of(all_keys + values)
         keys = set(all_keys)
         # An empty key may be left off the wire, which leaves its value without a partner.
         unpaired = len(all_keys) != len(values) or not keys
@@ -102,10 +96,6 @@ def check_ordering_keys(keys: Iterable[str]) -> None:
             f"An ordering key in the request is too long. The length is {longest} characters, "
             f"but the maximum allowed is {MAX_ORDERING_KEY_BYTES}. {_QUOTAS} It is counted in bytes."
         )
-
-
-def _size_of(texts: Sequence[str]) -> int:
-    return len("".join(texts).encode())
 
 
 def _check_attribute_sizes(attributes: Mapping[str, str]) -> None:

@@ -44,12 +44,9 @@ class TopicStats:
     billed_bytes: int = 0
     message_sizes: Histogram = field(default_factory=lambda: Histogram(SIZE_BOUNDS_BYTES))
 
-    def add_publish(self, records: Sequence[bytes], sizes: Sequence[int], payload_bytes: int) -> None:
+    def add_publish(self, records: Sequence[bytes], sizes: Sequence[int]) -> None:
         self.published += len(sizes)
-        if payload_bytes:
-            self.billed_bytes += max(payload_bytes + BILLED_STAMP_BYTES * len(sizes), MIN_BILLED_BYTES)
-        else:
-            self.billed_bytes += billed_size(records, MIN_BILLED_BYTES)
+        self.billed_bytes += billed_size(records, MIN_BILLED_BYTES)
         self.message_sizes.add_all(sizes)
 
 

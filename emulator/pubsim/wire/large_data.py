@@ -4,8 +4,8 @@ _DATA_TAG = 0x0A
 _LONGEST_LENGTH_BYTES = 4
 
 
-def with_short_data(record: bytes) -> tuple[bytes, int]:
-    """The message with its data cut to one byte, and how many bytes were cut.
+def with_short_data(record: bytes) -> bytes:
+    """The message with its data cut to one byte.
 
     Every client writes the data first. Any other message is left as it is.
     """
@@ -15,6 +15,6 @@ def with_short_data(record: bytes) -> tuple[bytes, int]:
             size |= (byte & 0x7F) << 7 * count
             if byte < 0x80:
                 if size and (end := 2 + count + size) <= len(record):
-                    return b"\x0a\x01" + record[end - 1 :], size - 1
+                    return b"\x0a\x01" + record[end - 1 :]
                 break
-    return record, 0
+    return record

@@ -6,33 +6,21 @@ that the publisher sent. Message IDs have sixteen digits.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from operator import add
 
 from pubsim.wire import field_header, int_field
 
 STAMP_BYTES = 32
-"""What an ID and a publish time add to a message, at most."""
+"""What an ID and a publish time add to a message."""
 
 THREE_DIGITS = tuple(b"%03d" % number for number in range(1000))
 
 _NS_PER_MS = 1_000_000
-_time_field, _header = lru_cache(2048)(int_field), lru_cache(field_header)
+_header = lru_cache(field_header)
 
 
-def stamped(bodies: Sequence[bytes], ids: Sequence[int], times_ns: int | Sequence[int]) -> list[bytes]:
+def stamped(bodies: Sequence[bytes], ids: Sequence[int], times_ns: Sequence[int]) -> list[bytes]:
     """Adds each message's ID and publish time, the time cut to milliseconds as in production."""
-    if not isinstance(times_ns, int):
-        return [
-            b"%b%b%d" % (body, _time_and_id_header(time_ns // _NS_PER_MS), message_id)
-            for body, time_ns, message_id in zip(bodies, times_ns, ids, strict=True)
-        ]
-    shared = _time_and_id_header(times_ns // _NS_PER_MS)
-    if not isinstance(ids, range) or len(ids) == 1:
-        return [b"%b%b%d" % (body, shared, message_id) for body, message_id in zip(bodies, ids, strict=True)]
-    endings: list[bytes] = []
-    for start, last_digits in _spelled(ids.start, len(ids)):
-        endings += map((shared + start).__add__, last_digits)
-    return list(map(add, bodies, endings))
+    return list(map(b"".join, zip(bodies, *_stamps(ids, times_ns), strict=True)))
 
 
 def publish_response(message_ids: Sequence[int]) -> bytes:
@@ -43,26 +31,45 @@ def publish_response(message_ids: Sequence[int]) -> bytes:
 
 
 def received_messages(
-    records: Sequence[bytes], attempts: Sequence[int], ack_head: bytes, ack_suffixes: Sequence[bytes]
+    bodies: Sequence[bytes],
+    ids: Sequence[int],
+    times_ns: Sequence[int],
+    attempts: Sequence[int],
+    ack_head: bytes,
+    ack_suffixes: Sequence[bytes],
 ) -> list[bytes]:
     """Pieces that join into field 1 of a PullResponse. An ack ID is the head and three digits."""
     ack_opening = _header(1, len(ack_head) + 3) + ack_head
-    # Four pieces a message, filled in by column so that no Python runs per message.
-    pieces = [ack_opening] * (4 * len(records))
-    sizes, ack_size = list(map(len, records)), len(ack_opening) + 3
+    # Six pieces a message, filled in by column so that no Python runs per message.
+    pieces = [ack_opening] * (6 * len(bodies))
+    sizes, ack_size = list(map(len, bodies)), len(ack_opening) + 3
     if attempts.count(attempts[0]) == len(attempts):
         openings = {size: _opening(size, attempts[0], ack_size) for size in set(sizes)}
-        pieces[0::4] = map(openings.__getitem__, sizes)
+        pieces[0::6] = map(openings.__getitem__, sizes)
     else:
-        pieces[0::4] = map(_opening, sizes, attempts, [ack_size] * len(sizes))
-    pieces[1::4] = records
-    pieces[3::4] = ack_suffixes
+        pieces[0::6] = map(_opening, sizes, attempts, [ack_size] * len(sizes))
+    pieces[1::6] = bodies
+    pieces[2::6], pieces[3::6] = _stamps(ids, times_ns)
+    pieces[5::6] = ack_suffixes
     return pieces
 
 
+def _stamps(ids: Sequence[int], times_ns: Sequence[int]) -> tuple[list[bytes], list[bytes]]:
+    """Each in two pieces, since most of the first is the same for neighbouring messages."""
+    if not (isinstance(ids, range) and len(ids) > 1 and times_ns.count(times_ns[0]) == len(ids)):
+        return [_time_and_id_header(ns // _NS_PER_MS) for ns in times_ns], [b"%d" % each for each in ids]
+    heads: list[bytes] = []
+    tails: list[bytes] = []
+    for start, last_digits in _spelled(ids.start, len(ids)):
+        heads += [_time_and_id_header(times_ns[0] // _NS_PER_MS) + start] * len(last_digits)
+        tails += last_digits
+    return heads, tails
+
+
 @lru_cache(maxsize=4096)
-def _opening(record_size: int, attempt: int, ack_field_size: int) -> bytes:
+def _opening(body_size: int, attempt: int, ack_field_size: int) -> bytes:
     """A ReceivedMessage up to where its message begins. The ack ID follows the message."""
+    record_size = body_size + STAMP_BYTES
     fields = (int_field(3, attempt) if attempt else b"") + field_header(2, record_size)
     return field_header(1, len(fields) + record_size + ack_field_size) + fields
 
@@ -79,5 +86,11 @@ def _spelled(first_id: int, count: int) -> list[tuple[bytes, Sequence[bytes]]]:
 def _time_and_id_header(publish_time_ms: int) -> bytes:
     seconds, milliseconds = divmod(publish_time_ms, 1000)
     # Zero nanos are written too: nothing else would override a time that the publisher supplied.
-    time = _time_field(1, seconds) + _time_field(2, milliseconds * _NS_PER_MS)
+    time = b"\x08%b\x10%b" % (_five_bytes(seconds), _five_bytes(milliseconds * _NS_PER_MS))
     return _header(4, len(time)) + time + _header(3, 16)
+
+
+@lru_cache(maxsize=2048)
+def _five_bytes(value: int) -> bytes:
+    """A varint may be longer than it needs to be, which gives every stamp the same size."""
+    return bytes([*(value >> shift & 0x7F | 0x80 for shift in (0, 7, 14, 21)), value >> 28])

@@ -8,7 +8,7 @@ from pubsim.core import times
 from pubsim.core.errors import ApiError
 from pubsim.pubsub.delivery.log import bits
 from pubsim.pubsub.delivery.receipts import Receipt
-from pubsim.wire.stamps import THREE_DIGITS, received_messages
+from pubsim.wire.stamps import THREE_DIGITS, received_messages, stamped
 
 UNLIMITED = 1 << 62
 
@@ -24,11 +24,16 @@ class Delivery:
     ack_head: bytes
     indexes: Sequence[int]
     message_ids: Sequence[int]
-    records: Sequence[bytes]
-    """Serialized PubsubMessages."""
+    bodies: Sequence[bytes]
+    """Serialized PubsubMessages, which get their IDs and times as they are written out."""
     attempts: Sequence[int]
     """0 without a dead-letter policy."""
     publish_times_ns: Sequence[int]
+
+    @property
+    def records(self) -> list[bytes]:
+        """Serialized PubsubMessages as subscribers get them."""
+        return stamped(self.bodies, self.message_ids, self.publish_times_ns)
 
     @property
     def receipt(self) -> Receipt:
@@ -45,7 +50,7 @@ class Delivery:
             self.ack_head,
             bits.select(self.indexes, positions),
             bits.select(self.message_ids, positions),
-            bits.select(self.records, positions),
+            bits.select(self.bodies, positions),
             bits.select(self.attempts, positions),
             bits.select(self.publish_times_ns, positions),
         )
@@ -55,8 +60,9 @@ def encode_deliveries(deliveries: Iterable[Delivery], other_fields: bytes = b"")
     """A PullResponse or a StreamingPullResponse, which both have the messages as field 1."""
     parts: list[bytes] = []
     for each in deliveries:
+        suffixes = bits.select(THREE_DIGITS, each.indexes)
         parts += received_messages(
-            each.records, each.attempts, each.ack_head, bits.select(THREE_DIGITS, each.indexes)
+            each.bodies, each.message_ids, each.publish_times_ns, each.attempts, each.ack_head, suffixes
         )
     parts.append(other_fields)
     return b"".join(parts)

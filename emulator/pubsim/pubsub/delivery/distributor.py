@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from itertools import chain
 
 from pubsim.pubsub.delivery.closed_streams import ClosedStreams
 from pubsim.pubsub.delivery.consumer import UNLIMITED, Consumer, Delivery
@@ -112,8 +111,10 @@ class Distributor:
         if not response.deliveries:
             return False
         self._in_turn.move_to_end(consumer)
-        records = list(chain.from_iterable([delivery.records for delivery in response.deliveries]))
-        lifecycle.stats.bill(consumer.delivery_type, records)
+        bodies: list[bytes] = []
+        for delivery in response.deliveries:
+            bodies += delivery.bodies
+        lifecycle.stats.bill(consumer.delivery_type, bodies)
         if self.pipeline is None:
             consumer.deliver(response.deliveries)
         else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pubsim import wire
 from pubsim.core import times
@@ -12,8 +12,7 @@ Filter = Callable[[Mapping[str, str]], bool]
 """Whether a message with these attributes matches."""
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
+class Policy(NamedTuple):
     pulled: bool
     """By clients, and not by a sink."""
     ack_deadline_seconds: int

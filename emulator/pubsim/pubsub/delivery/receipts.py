@@ -60,7 +60,7 @@ class AckIds:
             head = ack_ids[start][:-3]
             # IDs that are in order are sorted too.
             end = bisect_right(ack_ids, f"{head}999", start)
-            if end - start < _SHORTEST_RUN or not (mask := _run_of(ack_ids[start:end])):
+            if end - start < _SHORTEST_RUN or not (mask := _run_of(head, ack_ids[start:end])):
                 break
             masks[head], start = masks.get(head, 0) | mask, end
         try:
@@ -83,14 +83,12 @@ class AckIds:
         return Receipt(int(match[3]), int(match[2], 16), mask)
 
 
-def _run_of(ack_ids: Sequence[str]) -> int:
+def _run_of(head: str, ack_ids: Sequence[str]) -> int:
     """Their mask if they are neighbours of one delivery, in order, which one comparison shows. Else 0."""
-    head, first, count = ack_ids[0][:-3], ack_ids[0][-3:], len(ack_ids)
-    if first.isdecimal() and ack_ids[-1] == f"{head}{int(first) + count - 1:03d}":
-        suffixes = _SUFFIXES[int(first) : int(first) + count]
-        if " ".join(ack_ids) == head + f" {head}".join(suffixes):
-            return ((1 << count) - 1) << int(first)
-    return 0
+    first_bit = _BITS.get(ack_ids[0][-3:], 0)
+    first = first_bit.bit_length() - 1
+    in_order = head + f" {head}".join(_SUFFIXES[first : first + len(ack_ids)])
+    return ((1 << len(ack_ids)) - 1) * first_bit if " ".join(ack_ids) == in_order else 0
 
 
 def _malformed(ack_id: str) -> InvalidArgument:

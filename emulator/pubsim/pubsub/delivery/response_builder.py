@@ -11,8 +11,8 @@ from pubsim.pubsub.delivery.state.lifecycle import Lifecycle
 
 MAX_RESPONSE_MESSAGES = 1000
 # Production sends up to 10 MB, but in emulator mode Google's Python client accepts only gRPC's
-# default of 4 MiB. A ReceivedMessage adds under 64 bytes to its message.
-_MAX_RESPONSE_BYTES = DEFAULT_MAX_RESPONSE_BYTES - MAX_RESPONSE_MESSAGES * 64
+# default of 4 MiB. A ReceivedMessage adds under 64 bytes to its message, and a transform a second stamp.
+_MAX_RESPONSE_BYTES = DEFAULT_MAX_RESPONSE_BYTES - MAX_RESPONSE_MESSAGES * 96
 
 
 class ResponseBuilder:

@@ -1,6 +1,5 @@
 """Seek: which retained messages make up a subscription's new backlog."""
 
-import copy
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
@@ -73,9 +72,8 @@ def when_filtered(
                 parts.append((segment, mask))
         return apply(Contents(parts, reader.log.stored_end))
 
-    # A copy shares its columns, and compaction replaces them. Only an open segment changes its own.
     unknown = [
-        (copy.copy(segment), untried)
+        (segment.copy(), untried)
         for segment, mask in _all_parts(reader, find_contents())
         if not segment.is_open and (untried := _unknown(reader, segment, mask))
     ]

@@ -43,7 +43,7 @@ def transform_deliveries(
         _settle(lifecycle, dict(zip(receipts[:count], outcomes, strict=False)))
         results = (outcome if isinstance(outcome, bytes) else b"" for outcome in outcomes)
         for delivery in deliveries:
-            delivery.records = list(itertools.islice(results, len(delivery.indexes)))
+            delivery.bodies = list(itertools.islice(results, len(delivery.indexes)))
         done(lifecycle.still_leased(deliveries))
 
     def run(count: int) -> None:

@@ -72,15 +72,10 @@ class Topic:
     def save(self) -> None:
         self._context.store.journal.put(TABLE, str(self.log.id), self._encode)
 
-    def publish(
-        self, records: Sequence[bytes], key: str, room: Room = Room.NEW, payload_bytes: int = 0
-    ) -> Eventually[Sequence[int]]:
-        """Takes messages that passed `Publication.check`, and gives their IDs.
-
-        A caller that knows their `payload_bytes` saves their being parsed again for the bill.
-        """
+    def publish(self, records: Sequence[bytes], key: str, room: Room = Room.NEW) -> Eventually[Sequence[int]]:
+        """Takes messages that passed `Publication.check`, and gives their IDs."""
         if not (self._pipeline or self._has_schema or self._queue.waiting):
-            return self._append(records, key, room, payload_bytes)
+            return self._append(records, key, room)
         return self._queue.add(records, room, lambda prepared: self._append_kept(prepared, key, room))
 
     def delete(self, error: ApiError) -> None:
@@ -140,12 +135,10 @@ class Topic:
             return then(self._context.store.journal.commit(), lambda _: in_request_order(()))
         return then(self._append(kept, key, room), in_request_order)
 
-    def _append(
-        self, records: Sequence[bytes], key: str, room: Room, payload_bytes: int = 0
-    ) -> Eventually[Sequence[int]]:
+    def _append(self, records: Sequence[bytes], key: str, room: Room) -> Eventually[Sequence[int]]:
         if self.deleted:
             raise not_found(id_of(self.name))
-        return self.log.append(records, key, room, payload_bytes=payload_bytes)
+        return self.log.append(records, key, room)
 
     def _encode(self) -> bytes:
         retained_from = self.log.retained.start if self.log.retained else 0

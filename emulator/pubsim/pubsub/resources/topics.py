@@ -77,8 +77,7 @@ class Topics(Catalog[Topic]):
     def publish(self, publication: Publication) -> Eventually[Sequence[int]]:
         topic = self.get(publication.topic)
         publication.check()
-        key = publication.ordering_key()
-        return topic.publish(publication.records, key, payload_bytes=publication.payload_bytes)
+        return topic.publish(publication.records, publication.ordering_key())
 
     def _create(self, config: wire.pubsub.Topic) -> wire.pubsub.Topic:
         self._check_new(config.name)

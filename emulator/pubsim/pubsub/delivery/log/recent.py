@@ -1,6 +1,5 @@
 """A topic's latest messages, kept whether or not any reader wants them, and a walk over all that it has."""
 
-import copy
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -46,8 +45,7 @@ class RecentMessages(Holder):
             self._unpacked_count += count
             self._unpacked_bytes += size_bytes
         else:
-            # A closed segment never changes its bytes in place, so a copy of it shares them.
-            segment = copy.copy(stored) if stored and not stored.is_open else Segment(batch, "", addressee)
+            segment = stored.copy() if stored and not stored.is_open else Segment(batch, "", addressee)
             self._segments.append(segment)
             size_bytes = segment.memory_bytes
         self.charge(size_bytes)

@@ -84,6 +84,13 @@ class Segment:
             segment.end_id = segment.ids[-1] + 1
         return segment
 
+    def copy(self) -> Segment:
+        """Of a closed one, whose bytes and columns it can share: those are replaced, and never changed."""
+        other = Segment.__new__(Segment)
+        for name in self.__slots__:
+            setattr(other, name, getattr(self, name))
+        return other
+
     def to_stored(self) -> Batch:
         times_ns = self.publish_times_ns(self.present)
         details = wire.stored.Batch(
@@ -227,19 +234,14 @@ class Segment:
 
     def bodies(self, mask: int) -> list[bytes]:
         """Serialized PubsubMessages without their IDs and times."""
-        return self._bodies_in(self.slots(mask))
-
-    def records(self, mask: int) -> list[bytes]:
-        """Serialized PubsubMessages as subscribers get them."""
-        slots = self.slots(mask)
-        times_ns = self._times_ns if isinstance(self._times_ns, int) else bits.select(self._times_ns, slots)
-        return stamped(self._bodies_in(slots), bits.select(self.ids, slots), times_ns)
-
-    def _bodies_in(self, slots: Sequence[int]) -> list[bytes]:
-        data, bounds = self.packed, self._bounds
+        data, bounds, slots = self.packed, self._bounds, self.slots(mask)
         if isinstance(slots, range):
             return [data[start:end] for start, end in pairwise(bounds[slots.start : slots.stop + 1])]
         return [data[bounds[slot] : bounds[slot + 1]] for slot in slots]
+
+    def records(self, mask: int) -> list[bytes]:
+        """Serialized PubsubMessages as subscribers get them."""
+        return stamped(self.bodies(mask), self.ids_of(mask), self.publish_times_ns(mask))
 
     def _slot_of(self, index: int) -> int:
         return index if len(self.ids) == self.length else (self.present & (bits.BIT[index] - 1)).bit_count()

@@ -37,7 +37,7 @@ class Published(NamedTuple):
     key: str
 
     def records(self) -> list[bytes]:
-        return stamped(self.bodies, self.ids, self.publish_time_ns)
+        return stamped(self.bodies, self.ids, [self.publish_time_ns] * len(self.ids))
 
 
 class TopicLogs:
@@ -56,12 +56,12 @@ class TopicLogs:
         key = segment.id, mask
         if key in self._read:
             return self._read[key][0]
-        records, size_bytes = segment.records(mask), segment.size_of(mask) + 400
+        bodies, size_bytes = segment.bodies(mask), segment.size_of(mask) + 400
         while self._read_bytes > _CACHED_BYTES:
             self._read_bytes -= self._read.popitem(last=False)[1][1]
-        self._read[key] = records, size_bytes
+        self._read[key] = bodies, size_bytes
         self._read_bytes += size_bytes
-        return records
+        return bodies
 
 
 class TopicLog:
@@ -86,12 +86,7 @@ class TopicLog:
         self._store = logs.store
 
     def append(
-        self,
-        bodies: Sequence[bytes],
-        key: str,
-        room: Room,
-        addressee: Reader | None = None,
-        payload_bytes: int = 0,
+        self, bodies: Sequence[bytes], key: str, room: Room, addressee: Reader | None = None
     ) -> Eventually[Sequence[int]]:
         """Gives the messages' IDs, once they are stored. With an addressee, no other reader gets them."""
         store, sizes = self._store, list(map(len, bodies))
@@ -109,7 +104,7 @@ class TopicLog:
         if isinstance(stored, Deferred):
             store.used_bytes += size_bytes
             stored.listen(lambda _: store.free(size_bytes), lambda _: store.free(size_bytes))
-        return then(stored, lambda _: self._admit(batch, sizes, payload_bytes, key, addressee))
+        return then(stored, lambda _: self._admit(batch, sizes, key, addressee))
 
     def retain(self, duration_ns: int, start: int | None = None) -> None:
         """A duration of 0 retains nothing. `start` is for a restart."""
@@ -171,11 +166,9 @@ class TopicLog:
         self.history.close()
 
     def read(self, segment: Segment, mask: int) -> Sequence[bytes]:
-        return self._logs.read(segment, mask) if self.subscriptions > 1 else segment.records(mask)
+        return self._logs.read(segment, mask) if self.subscriptions > 1 else segment.bodies(mask)
 
-    def _admit(
-        self, batch: Batch, sizes: list[int], payload_bytes: int, key: str, addressee: Reader | None
-    ) -> range:
+    def _admit(self, batch: Batch, sizes: list[int], key: str, addressee: Reader | None) -> range:
         log, ids = self.segments, range(batch.first_offset, batch.end_offset)
         size_bytes = batch.size_bytes + STAMP_BYTES * len(ids)
         published = Published(ids, batch.records, size_bytes, batch.publish_time_ns, batch.zones, key)
@@ -184,7 +177,7 @@ class TopicLog:
             remark = "a dead letter, sent back to one subscription"
         self.history.record(ids, (EventKind.PUBLISHED, self.name, remark, ""))
         if addressee is None:
-            self.stats.add_publish(batch.records, sizes, payload_bytes)
+            self.stats.add_publish(batch.records, sizes)
             if key:
                 self.stats.keyed += len(ids)
             if not self.subscriptions and not log.has_cursors:
