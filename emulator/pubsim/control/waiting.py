@@ -1,7 +1,8 @@
 """Waits, in real time, for something to become true of a topic or a subscription."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -22,6 +23,17 @@ class Wait(Body):
 
 class WaitMessages(Wait):
     count: Annotated[int, Field(ge=1, strict=True)] = 1
+
+
+@contextmanager
+def listening(listener: Callable[..., None], *signals: Signal[*tuple[Any, ...]]) -> Iterator[None]:
+    for signal in signals:
+        signal.connect(listener)
+    try:
+        yield
+    finally:
+        for signal in signals:
+            signal.disconnect(listener)
 
 
 async def wait_until(
@@ -45,21 +57,13 @@ async def wait_until(
             resource = object()
             over.set()
 
-    for signal in signals:
-        signal.connect(check)
-    before_reset.connect(end_if_covered)
-    registry.on_changed.connect(check)
-    try:
+    with listening(check, registry.on_changed, *signals), listening(end_if_covered, before_reset):
         check()
-        async with asyncio.timeout(seconds):
-            await over.wait()
-    except TimeoutError:
-        check()
-    finally:
-        for signal in signals:
-            signal.disconnect(check)
-        before_reset.disconnect(end_if_covered)
-        registry.on_changed.disconnect(check)
+        try:
+            async with asyncio.timeout(seconds):
+                await over.wait()
+        except TimeoutError:
+            check()
     if registry.find(name) is not resource:
         raise not_found(id_of(name))
     return over.is_set()

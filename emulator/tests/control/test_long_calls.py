@@ -11,7 +11,8 @@ from pubsim.connectors.service import Connectors
 from pubsim.control import pacing
 from pubsim.control.routes.messages import backlogs
 from pubsim.control.routes.server import clock_and_reset
-from pubsim.control.views.messages import page_of
+from pubsim.control.views.backlogs import page_of
+from pubsim.control.views.paging import Wanted
 from pubsim.control.views.tail import TailResponse
 from pubsim.core import times
 from pubsim.seed import routes as seeds
@@ -93,7 +94,9 @@ def test_a_search_keeps_its_place_while_the_backlog_changes(api):
     needles = [api.publish(topic, "straw" * 2000, "needle")[1] for _ in range(50)]
 
     async def scenario():
-        search = asyncio.create_task(page_of(api.cloud.pubsub.subscriptions.get(name), 1000, search="needle"))
+        search = asyncio.create_task(
+            page_of(api.cloud.pubsub.subscriptions.get(name), Wanted(1000, search="needle"))
+        )
         await asyncio.sleep(0)
         while not search.done():
             api.ack(name, *api.pull(name, 1))
@@ -114,7 +117,8 @@ def test_a_tail_leaves_nothing_behind_when_its_reader_goes(api):
 
     async def scenario():
         incoming, sent = asyncio.Queue(), asyncio.Queue()
-        tail = asyncio.create_task(TailResponse(topics.registry, topic, None)({}, incoming.get, sent.put))
+        response = TailResponse(topics.registry, topic, None)
+        tail = asyncio.create_task(response({"type": "http"}, incoming.get, sent.put))
         await sent.get()
         assert topic.log.on_published
         incoming.put_nowait({"type": "http.disconnect"})

@@ -9,9 +9,10 @@ import tracemalloc
 import pytest
 
 from pubsim.control import pacing
+from pubsim.control.views.backlogs import page_of
 from pubsim.control.views.lite_messages import lite_page_of
-from pubsim.control.views.messages import page_of
-from pubsim.control.views.topic_messages import Wanted, found_in, published_to
+from pubsim.control.views.paging import Wanted
+from pubsim.control.views.topic_messages import found_in, published_to
 from pubsim.core.errors import InvalidArgument
 from tests.support.lite import MIB, LiteApi
 
@@ -162,7 +163,7 @@ def test_a_search_and_a_peek_match_what_people_see(api, text, expected):
     subscription = api.cloud.pubsub.subscriptions.get(name)
     for wanted, indexes in ((text, expected), (sent[1], [1])):
         assert ids(search(api, wanted).messages) == [sent[index] for index in indexes]
-        assert ids(asyncio.run(page_of(subscription, 10, search=wanted)).messages) == ids(
+        assert ids(asyncio.run(page_of(subscription, Wanted(10, search=wanted))).messages) == ids(
             search(api, wanted).messages
         )
 
@@ -251,10 +252,10 @@ def test_a_lite_peek_starts_at_each_committed_cursor(api):
     api.commit(name, 1)
     api.reader(name, 1)
     subscription = api.cloud.lite.subscriptions.get(name)
-    held = through_pages(lambda token: asyncio.run(lite_page_of(subscription, 1, token)))
+    held = through_pages(lambda token: asyncio.run(lite_page_of(subscription, Wanted(1, token))))
     assert [(each.message_id, each.reason) for each in held] == [
         ("0:1", "no subscriber is reading"),
         ("0:2", "no subscriber is reading"),
         ("1:0", "its subscriber has not committed that far"),
     ]
-    assert asyncio.run(lite_page_of(subscription, 10, state="leased")).messages == []
+    assert asyncio.run(lite_page_of(subscription, Wanted(10), state="leased")).messages == []

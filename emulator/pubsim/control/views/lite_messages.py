@@ -1,19 +1,11 @@
 """Lite's messages and backlogs, in the shapes that the control API has for Pub/Sub's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from pubsim.control.views.messages import (
-    BacklogSummary,
-    HeldMessage,
-    LiteMessage,
-    MessagePage,
-    Reason,
-    fields_of,
-)
-from pubsim.control.views.paging import Source, place_in, scan, take_page
+from pubsim.control.views.backlogs import BacklogSummary, HeldMessage, MessagePage, Reason
+from pubsim.control.views.messages import LiteMessage, Parsed, fields_of
+from pubsim.control.views.paging import Source, Wanted, scan, take_page
 from pubsim.control.views.search import Search
 from pubsim.core import times
 from pubsim.lite.partitions.messages import sequenced
@@ -42,7 +34,7 @@ def parse_records(partition: int, joined: bytes) -> Iterator[LiteMessage]:
         )
 
 
-def source_of(name: str, partition: Partition, offset: int | None = None) -> Source[LiteMessage]:
+def source_of(name: str, partition: Partition, offset: int | None) -> Source:
     """`offset` is where to begin."""
     return Source(name, partition.log.id, partial(_read, partition), offset)
 
@@ -52,31 +44,23 @@ def partitions_of(topic: Topic, number: int | None) -> list[Partition]:
 
 
 async def lite_page_of(
-    subscription: Subscription,
-    size: int,
-    token: str = "",
-    state: State | None = None,
-    search: str = "",
-    partition: int | None = None,
-    max_data_bytes: int | None = None,
+    subscription: Subscription, wanted: Wanted, state: State | None = None, partition: int | None = None
 ) -> MessagePage:
     """The backlog is the messages after the committed cursors."""
     name, partitions = subscription.name, partitions_of(subscription.live_topic(), partition)
-    standings = {each.number: _standing(subscription, each.number) for each in partitions}
+    standings = {each.log.id: _standing(subscription, each.number) for each in partitions}
     sources = [
         source_of(name, each, subscription.next_unread(each.number))
         for each in partitions
-        if state in (None, standings[each.number][0])
+        if state in (None, standings[each.log.id][0])
     ]
 
-    def held(message: LiteMessage) -> HeldMessage:
-        state, why = standings[message.partition]
-        return HeldMessage(**fields_of(message, max_data_bytes), state=state, reason=why, attempts=0)
+    def held(source: Source, message: Parsed) -> HeldMessage:
+        state, why = standings[source.log_id]
+        return HeldMessage(**fields_of(message, wanted.max_data_bytes), state=state, reason=why, attempts=0)
 
-    found = (
-        (place, held(message)) async for place, _, message in scan(sources, search, place_in(token, name))
-    )
-    messages, next_token = await take_page(name, found, size)
+    found = ((place, held(source, message)) async for place, source, message in scan(name, sources, wanted))
+    messages, next_token = await take_page(name, found, wanted.size)
     backlog_size = sum(subscription.backlog_counts())
     return MessagePage(messages=messages, next_page_token=next_token, backlog_size=backlog_size)
 

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from pubsim.control.bodies import Body
-from pubsim.control.pacing import Pacer, paced
-from pubsim.control.views.messages import Message, Standing, message_of, standing_of
+from pubsim.control.pacing import paced, pausing
+from pubsim.control.views.backlogs import Standing, standing_of
+from pubsim.control.views.messages import Message, fields_of, parse
 from pubsim.core import times
 from pubsim.core.errors import NotFound
 from pubsim.pubsub.config.filters import failing_clause
@@ -46,16 +47,13 @@ class MessageHistory(Body):
 
 
 async def history_of(pubsub: PubSub, message_id: int, max_data_bytes: int | None) -> MessageHistory:
-    pacer = Pacer()
-    for topic in pubsub.topics_with_messages():
-        if pacer.due:
-            await pacer.pause()
+    async for topic in pausing(pubsub.topics_with_messages()):
         record, events = topic.log.recent.find(message_id), topic.log.history.of_message(message_id)
         if record is not None or events:
             break
     else:
         raise NotFound(f"Message {message_id} is not stored, and no recent event is about it.")
-    message = None if record is None else message_of(record, max_data_bytes)
+    message = None if record is None else Message(**fields_of(parse(record), max_data_bytes))
     present = _present(topic, message_id)
     events = await paced(_with_clause(event, message) for event in _one_publish(events))
     standings = _departures(events) | present

@@ -2,24 +2,25 @@
 
 import re
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from dataclasses import dataclass
 from operator import attrgetter
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
-from pubsim.control.views.search import Search, Searchable
+from pubsim.control.views.messages import Message, Parsed
+from pubsim.control.views.search import Search
 from pubsim.core.errors import InvalidArgument, excerpt
 from pubsim.core.registry import page_token, read_page_token
 
 _PAGE_BYTES = 4 << 20
 
-
-class _Shown(Protocol):
-    data: str
-    attributes: dict[str, str]
+M = TypeVar("M", bound=Message)
 
 
-S = TypeVar("S", bound=_Shown)
-M_co = TypeVar("M_co", bound=Searchable, covariant=True)
+class Wanted(NamedTuple):
+    size: int
+    token: str = ""
+    search: str = ""
+    max_data_bytes: int | None = None
+    newest_first: bool = False
 
 
 class Place(NamedTuple):
@@ -29,13 +30,12 @@ class Place(NamedTuple):
     position: int
 
 
-@dataclass(frozen=True, slots=True)
-class Source(Generic[M_co]):
+class Source(NamedTuple):
     """A Pub/Sub topic, or a partition of a Lite one."""
 
     topic: str
     log_id: int
-    read: Callable[[int | None, Search, bool], Iterator[Iterable[tuple[int, M_co]]]]
+    read: Callable[[int | None, Search, bool], Iterator[Iterable[tuple[int, Parsed]]]]
     """From a position, or else from the end where it starts, and newest first or not."""
     start: int | None = None
 
@@ -50,17 +50,17 @@ def place_in(token: str, listing: str) -> Place | None:
 
 
 async def scan(
-    sources: Iterable[Source[M_co]], text: str, resume: Place | None, *, newest_first: bool = False
-) -> AsyncIterator[tuple[Place, Source[M_co], M_co]]:
+    listing: str, sources: Iterable[Source], wanted: Wanted
+) -> AsyncIterator[tuple[Place, Source, Parsed]]:
     """The messages that match, log by log in order of creation."""
-    search = Search(text)
+    search, resume = Search(wanted.search), place_in(wanted.token, listing)
     for source in sorted(sources, key=attrgetter("log_id")):
         start = source.start
         if resume and source.log_id < resume.log_id:
             continue
         if resume and source.log_id == resume.log_id:
-            start = resume.position if newest_first else max(resume.position, start or 0)
-        for messages in source.read(start, search, newest_first):
+            start = resume.position if wanted.newest_first else max(resume.position, start or 0)
+        for messages in source.read(start, search, wanted.newest_first):
             for position, message in messages:
                 if await search.matches(message):
                     yield Place(source.log_id, position), source, message
@@ -69,10 +69,10 @@ async def scan(
 
 
 async def take_page(
-    listing: str, found: AsyncIterator[tuple[Place, S]], size: int
-) -> tuple[list[S], str | None]:
+    listing: str, found: AsyncIterator[tuple[Place, M]], size: int
+) -> tuple[list[M], str | None]:
     """The messages, and the token for the next page if there is one."""
-    messages: list[S] = []
+    messages: list[M] = []
     shown_bytes = 0
     async for place, message in found:
         if len(messages) == size or shown_bytes >= _PAGE_BYTES:

@@ -5,24 +5,13 @@ An ID must be given whole, or an order number would find every message whose ID 
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Sequence
 
 from pubsim.control.pacing import Pacer
+from pubsim.control.views.messages import Parsed
 
 # Folding the case of this much takes a few milliseconds at most.
 _WINDOW_BYTES = 256 << 10
-
-
-class Searchable(Protocol):
-    @property
-    def message_id(self) -> str: ...
-    @property
-    def data(self) -> bytes: ...
-    @property
-    def attributes(self) -> Mapping[str, str]: ...
-    @property
-    def ordering_key(self) -> str: ...
 
 
 class Search:
@@ -45,7 +34,7 @@ class Search:
         folded = _folded(packed)
         return any(longest in folded and pattern.search(folded) for longest, pattern in self._on_the_wire)
 
-    async def matches(self, message: Searchable) -> bool:
+    async def matches(self, message: Parsed) -> bool:
         await self.pace()
         if not self._text or self._text == message.message_id:
             return True

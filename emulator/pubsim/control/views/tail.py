@@ -2,19 +2,19 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
 from itertools import islice
 from typing import Any
 
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from pubsim.control.pacing import Pacer
 from pubsim.control.views.lite_messages import parse_records
 from pubsim.control.views.messages import Message, Parsed, fields_of, parse
+from pubsim.control.waiting import listening
 from pubsim.core.registry import Registry
-from pubsim.core.signal import Signal
 from pubsim.lite.resources.topic import Topic as LiteTopic
 from pubsim.pubsub.delivery import Published
 from pubsim.pubsub.resources.topic import Topic
@@ -24,12 +24,10 @@ from pubsim.storage.spill import joined_records
 MAX_BUFFERED_BYTES = 16 << 20
 _BYTES_PER_RECORD = 64
 _EVENTS_PER_WRITE = 250
-_HEADERS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store")]
+_HEADERS = {"content-type": "text/event-stream", "cache-control": "no-store"}
 
 
 class TailResponse(Response):
-    """Not a StreamingResponse, which under some servers notices a reader's leaving only at the next write."""
-
     def __init__(
         self, topics: Registry[Any], topic: Topic | LiteTopic, max_data_bytes: int | None, name: str = ""
     ) -> None:
@@ -46,23 +44,16 @@ class TailResponse(Response):
         self._skipped = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def until_reader_leaves() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
-
-        with ExitStack() as stack:
-            if isinstance(self._topic, Topic):
-                self._topic.log.used = True
-                _listen(stack, self._topic.log.on_published, self._published)
-            else:
-                _listen(stack, self._topic.on_published, self._published_in_lite)
-            _listen(stack, self._topics.on_changed, self._topic_changed)
+        if isinstance(self._topic, Topic):
+            self._topic.log.used = True
+            publishes = listening(self._published, self._topic.log.on_published)
+        else:
+            publishes = listening(self._published_in_lite, self._topic.on_published)
+        with publishes, listening(self._topic_changed, self._topics.on_changed):
             self._topic_changed()
-            tasks = [asyncio.create_task(self._write(send)), asyncio.create_task(until_reader_leaves())]
-            for task in tasks:
-                stack.callback(task.cancel)
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            done.pop().result()
+            # Starlette watches for the reader's leaving only because our server declares ASGI 2.3.
+            async with aclosing(self._events()) as events:
+                await StreamingResponse(events, headers=_HEADERS)(scope, receive, send)
 
     def _published(self, published: Published) -> None:
         self._buffer(_parsed(published), len(published.ids), published.size_bytes)
@@ -84,12 +75,8 @@ class TailResponse(Response):
             self._gone = True
             self._news.set()
 
-    async def _write(self, send: Send) -> None:
-        async def write(text: str, *, more: bool = True) -> None:
-            await send({"type": "http.response.body", "body": text.encode(), "more_body": more})
-
-        await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
-        await write(_event("ready", topic=self._name))
+    async def _events(self) -> AsyncGenerator[str]:
+        yield _event("ready", topic=self._name)
         while self._buffered or not self._gone:
             await self._news.wait()
             self._news.clear()
@@ -98,21 +85,16 @@ class TailResponse(Response):
             pacer = Pacer()
             for messages in batches:
                 while text := "".join(map(self._message_event, islice(messages, _EVENTS_PER_WRITE))):
-                    await write(text)
+                    yield text
                     if pacer.due:
                         await pacer.pause()
             if skipped:
-                await write(_event("skipped", count=skipped))
-        await write(_event("end", reason="the topic was deleted"), more=False)
+                yield _event("skipped", count=skipped)
+        yield _event("end", reason="the topic was deleted")
 
     def _message_event(self, parsed: Parsed) -> str:
         message = Message(**fields_of(parsed, self._max_data_bytes))
         return f"data: {message.model_dump_json(by_alias=True, exclude_none=True)}\n\n"
-
-
-def _listen(stack: ExitStack, signal: Signal[*tuple[Any, ...]], listener: Callable[..., None]) -> None:
-    signal.connect(listener)
-    stack.callback(signal.disconnect, listener)
 
 
 def _parsed(published: Published) -> Iterator[Parsed]:

@@ -1,10 +1,8 @@
 """What was published to topics of either product, whether or not any subscription holds it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from pydantic import Field
 
@@ -13,7 +11,7 @@ from pubsim.control.bodies import Body
 from pubsim.control.pacing import paced
 from pubsim.control.views.lite_messages import partitions_of, source_of
 from pubsim.control.views.messages import Message, Parsed, fields_of, parse
-from pubsim.control.views.paging import Source, place_in, scan, take_page
+from pubsim.control.views.paging import Source, Wanted, scan, take_page
 from pubsim.control.views.search import Search
 from pubsim.core.names import project_number, project_of
 from pubsim.lite.resources.topic import Topic as LiteTopic
@@ -30,14 +28,6 @@ class TopicPage(Body):
     next_page_token: str | None
     total: Annotated[int, Field(description="How many were published since the last reset or start.")]
     dropped: Annotated[int, Field(description="How many of the oldest of those are no longer recent.")]
-
-
-class Wanted(NamedTuple):
-    size: int
-    token: str = ""
-    search: str = ""
-    newest_first: bool = False
-    max_data_bytes: int | None = None
 
 
 def counts_of(topic: Topic | LiteTopic) -> tuple[int, int]:
@@ -72,14 +62,11 @@ async def found_in(cloud: Cloud, project: str | None, wanted: Wanted) -> TopicPa
 
 
 async def _page(
-    listing: str, topics: list[Topic | LiteTopic], sources: list[Source[Parsed]], wanted: Wanted
+    listing: str, topics: list[Topic | LiteTopic], sources: list[Source], wanted: Wanted
 ) -> TopicPage:
-    resume = place_in(wanted.token, listing)
     found = (
         (place, TopicMessage(topic=source.topic, **fields_of(message, wanted.max_data_bytes)))
-        async for place, source, message in scan(
-            sources, wanted.search, resume, newest_first=wanted.newest_first
-        )
+        async for place, source, message in scan(listing, sources, wanted)
     )
     messages, token = await take_page(listing, found, wanted.size)
     # Counted last, so that they include what was dropped during the listing.
@@ -98,7 +85,7 @@ def _sources(
     wanted: Wanted,
     partition: int | None = None,
     offset: int | None = None,
-) -> list[Source[Parsed]]:
+) -> list[Source]:
     if isinstance(topic, Topic):
         return [Source(topic.name, topic.log.id, partial(_read, topic.log, bool(wanted.search)))]
     name = cloud.lite.projects.by_id(topic.name)

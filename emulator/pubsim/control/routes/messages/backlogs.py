@@ -10,8 +10,9 @@ from pubsim.control.bodies import Body
 from pubsim.control.pacing import paced
 from pubsim.control.routes import PREFIX
 from pubsim.control.services import Services
+from pubsim.control.views.backlogs import BacklogSummary, MessagePage, page_of, summary_of
 from pubsim.control.views.lite_messages import lite_summary_of
-from pubsim.control.views.messages import BacklogSummary, MessagePage, page_of, summary_of
+from pubsim.control.views.paging import Wanted
 from pubsim.control.waiting import TIMED_OUT, Wait, WaitMessages, wait_until
 from pubsim.core.errors import ApiError, Code
 from pubsim.core.names import project_number
@@ -100,7 +101,7 @@ def router(services: Services) -> APIRouter:
         found = subscriptions.get(f"projects/{project}/subscriptions/{subscription}")
         wanted = body or WaitMessages()
         if await wait_on(found, lambda: found.backlog.count >= wanted.count, wanted.timeout_seconds):
-            return await page_of(found, min(wanted.count, MAX_PAGE_SIZE))
+            return await page_of(found, Wanted(min(wanted.count, MAX_PAGE_SIZE)))
         raise ApiError(_too_few(found, wanted), code=Code.DEADLINE_EXCEEDED)
 
     return routes

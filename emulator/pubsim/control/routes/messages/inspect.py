@@ -2,13 +2,14 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 
 from pubsim.control.routes import PREFIX
 from pubsim.control.services import Services
+from pubsim.control.views.backlogs import MessagePage, page_of
 from pubsim.control.views.lite_messages import lite_page_of
 from pubsim.control.views.message_history import MessageHistory, history_of
-from pubsim.control.views.messages import MessagePage, page_of
+from pubsim.control.views.paging import Wanted
 from pubsim.control.views.tail import TailResponse
 from pubsim.core.errors import InvalidArgument, excerpt
 from pubsim.core.registry import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE
@@ -24,57 +25,55 @@ SearchText = Annotated[
 ]
 Partition = Annotated[int | None, Query(description="Only this partition.")]
 
-_LITE = PREFIX + "/projects/{project}/locations/{location}"
+_LITE = "/projects/{project}/locations/{location}"
 _EVENT_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 
 
+async def _wanted(
+    page_size: PageSize = DEFAULT_PAGE_SIZE,
+    page_token: PageToken = "",
+    search: SearchText = "",
+    max_data_bytes: MaxDataBytes = None,
+) -> Wanted:
+    return Wanted(page_size or DEFAULT_PAGE_SIZE, page_token, search, max_data_bytes)
+
+
+Peek = Annotated[Wanted, Depends(_wanted)]
+
+
 def router(services: Services) -> APIRouter:
-    routes = APIRouter(tags=["messages"])
+    routes = APIRouter(prefix=PREFIX, tags=["messages"])
     pubsub, lite = services.cloud.pubsub, services.cloud.lite
 
-    @routes.get(
-        PREFIX + "/projects/{project}/subscriptions/{subscription}/messages", response_model_exclude_none=True
-    )
+    @routes.get("/projects/{project}/subscriptions/{subscription}/messages", response_model_exclude_none=True)
     async def peek_messages(
-        project: str,
-        subscription: str,
-        page_size: PageSize = DEFAULT_PAGE_SIZE,
-        page_token: PageToken = "",
-        state: State | None = None,
-        search: SearchText = "",
-        max_data_bytes: MaxDataBytes = None,
+        project: str, subscription: str, wanted: Peek, state: State | None = None
     ) -> MessagePage:
         """A subscription's unacknowledged messages in order, and why each is there. Leases nothing."""
         found = pubsub.subscriptions.get(f"projects/{project}/subscriptions/{subscription}")
-        return await page_of(found, page_size or DEFAULT_PAGE_SIZE, page_token, state, search, max_data_bytes)
+        return await page_of(found, wanted, state)
 
     @routes.get(_LITE + "/subscriptions/{subscription}/messages", response_model_exclude_none=True)
     async def peek_messages_in_lite(
         project: str,
         location: str,
         subscription: str,
-        page_size: PageSize = DEFAULT_PAGE_SIZE,
-        page_token: PageToken = "",
+        wanted: Peek,
         state: State | None = None,
-        search: SearchText = "",
         partition: Partition = None,
-        max_data_bytes: MaxDataBytes = None,
     ) -> MessagePage:
         """The messages after a Lite subscription's committed cursors, by partition and offset."""
         found = lite.subscriptions.get(
             f"projects/{project}/locations/{location}/subscriptions/{subscription}"
         )
-        size = page_size or DEFAULT_PAGE_SIZE
-        return await lite_page_of(found, size, page_token, state, search, partition, max_data_bytes)
+        return await lite_page_of(found, wanted, state, partition)
 
-    @routes.get(PREFIX + "/messages/{message_id:path}", response_model_exclude_none=True)
+    @routes.get("/messages/{message_id:path}", response_model_exclude_none=True)
     async def explain_message(message_id: str, max_data_bytes: MaxDataBytes = None) -> MessageHistory:
         """What has happened to a recent message, and where it stands in every subscription."""
         return await history_of(pubsub, _message_id(message_id), max_data_bytes)
 
-    @routes.get(
-        PREFIX + "/projects/{project}/topics/{topic}:tail", response_class=Response, responses=_EVENT_STREAM
-    )
+    @routes.get("/projects/{project}/topics/{topic}:tail", response_class=Response, responses=_EVENT_STREAM)
     async def tail_topic(project: str, topic: str, max_data_bytes: MaxDataBytes = None) -> Response:
         """Server-sent events: `ready`, then a `message` for each publish. Consumes nothing.
 

@@ -12,10 +12,10 @@ from pydantic import Field
 
 from pubsim.api.awaiting import settled
 from pubsim.control.bodies import Body
-from pubsim.control.pacing import Pacer
+from pubsim.control.pacing import pausing
 from pubsim.control.routes import PREFIX
 from pubsim.control.services import Services, saving
-from pubsim.control.views.messages import matches
+from pubsim.control.views.backlogs import matches
 from pubsim.core.errors import ApiError
 from pubsim.pubsub.delivery import Peeked, Redrive, State
 from pubsim.pubsub.resources.dead_letters import origin
@@ -52,14 +52,11 @@ def router(services: Services) -> APIRouter:
     cloud, subscriptions = services.cloud, services.cloud.pubsub.subscriptions
 
     async def run(redrive: Redrive) -> Outcome:
-        pacer = Pacer()
         async with saving(cloud):
-            for pending in redrive.steps():
+            async for pending in pausing(redrive.steps()):
                 # A failed publish is already counted under `left`.
                 with suppress(ApiError):
                     await settled(pending)
-                if pacer.due:
-                    await pacer.pause()
         return Outcome(sent=redrive.sent, left=redrive.left)
 
     @routes.post("/projects/{project}/subscriptions/{subscription}:redrive")

@@ -1,7 +1,5 @@
 """What was published to a topic of either product: listed, searched and waited for."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query
@@ -9,7 +7,8 @@ from fastapi import APIRouter, Depends, Query
 from pubsim.control.routes import PREFIX
 from pubsim.control.routes.messages.inspect import MaxDataBytes, PageSize, PageToken, Partition, SearchText
 from pubsim.control.services import Services
-from pubsim.control.views.topic_messages import TopicPage, Wanted, counts_of, found_in, published_to
+from pubsim.control.views.paging import Wanted
+from pubsim.control.views.topic_messages import TopicPage, counts_of, found_in, published_to
 from pubsim.control.waiting import TIMED_OUT, WaitMessages, wait_until
 from pubsim.core.errors import ApiError, Code
 from pubsim.core.registry import MAX_PAGE_SIZE, Registry
@@ -27,7 +26,7 @@ async def _wanted(
     page_token: PageToken = "",
     max_data_bytes: MaxDataBytes = None,
 ) -> Wanted:
-    return Wanted(page_size or MAX_PAGE_SIZE, page_token, search, order == "newest", max_data_bytes)
+    return Wanted(page_size or MAX_PAGE_SIZE, page_token, search, max_data_bytes, order == "newest")
 
 
 Listing = Annotated[Wanted, Depends(_wanted)]

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from pubsim.cloud import Cloud
 from pubsim.control.bodies import Body
-from pubsim.control.pacing import Pacer
+from pubsim.control.pacing import pausing
 from pubsim.control.routes import PREFIX
 from pubsim.control.services import Services
 from pubsim.control.views.faults import (
@@ -152,15 +152,13 @@ def _known_zones(cloud: Cloud) -> set[str]:
 
 
 async def _zone_states(cloud: Cloud) -> list[ZoneState]:
-    topics, hit, pacer = defaultdict(list), defaultdict(list), Pacer()
-    for name, placement in sorted(_placements(cloud).items()):
+    topics, hit = defaultdict(list), defaultdict(list)
+    async for name, placement in pausing(sorted(_placements(cloud).items())):
         for zone in placement.current_zones():
             topics[zone].append(name)
         for zone in {*placement.home, *placement.current_zones()}:
             if cloud.store.zones.outages(zone, *placement.names):
                 hit[zone].append(_hit(name, placement))
-        if pacer.due:
-            await pacer.pause()
     down = {
         (active.fault.zone or "", active.fault.component)
         for active in cloud.runtime.faults.of_kind(FaultKind.ZONE)
