@@ -11,9 +11,10 @@ from dataclasses import make_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import CycloptsError, Parameter
 
 from pubsim.cli import commands
+from pubsim.cli.commands import app
 from pubsim.cli.commands.server.environment import FLAG_FIELDS
 from pubsim.cli.serve import FLAGS
 from pubsim.core.errors import ApiError
@@ -24,12 +25,6 @@ _FAILED = 1
 _BAD_USAGE = 2
 _INTERRUPTED = 128 + signal.SIGINT
 _READER_LEFT = 141
-
-
-def _version() -> str:
-    from importlib.metadata import version
-
-    return version("pubsim")
 
 
 def _in_outline(*more_fields: Any) -> type:
@@ -46,27 +41,16 @@ def _in_outline(*more_fields: Any) -> type:
     return make_dataclass("Serve", [*fields, *more_fields], kw_only=True)
 
 
-def build() -> App:
-    app = App(
-        name="pubsim",
-        help="An emulator of Google Cloud Pub/Sub and Pub/Sub Lite.\n\n"
-        "Commands find the server by PUBSUB_EMULATOR_HOST, else at localhost:8085.",
-        help_format="markdown",
-        version=_version,
-    )
+app.command(_in_outline(), name="serve", help="Run the server. `pubsim serve --help` lists its flags.")
+app.command(_in_outline(*FLAG_FIELDS), name="run", help="Run one command on a server of its own.")
+for module in pkgutil.walk_packages(commands.__path__, f"{commands.__name__}."):
+    importlib.import_module(module.name)
 
-    app.command(_in_outline(), name="serve", help="Run the server. `pubsim serve --help` lists its flags.")
-    app.command(_in_outline(*FLAG_FIELDS), name="run", help="Run one command on a server of its own.")
 
-    @app.command
-    def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
-        """Print a script that makes the shell complete commands and flags."""
-        print(app.generate_completion(shell=shell))
-
-    for module in pkgutil.walk_packages(commands.__path__, f"{commands.__name__}."):
-        if not module.ispkg:
-            importlib.import_module(module.name).register(app)
-    return app
+@app.command
+def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
+    """Print a script that makes the shell complete commands and flags."""
+    print(app.generate_completion(shell=shell))
 
 
 def run(argv: Sequence[str]) -> int:
@@ -78,7 +62,7 @@ def run(argv: Sequence[str]) -> int:
             encoding="utf-8" if sys.platform == "win32" else None, errors="backslashreplace"
         )
     try:
-        command, arguments, _ = build().parse_args(list(argv), exit_on_error=False, print_error=False)
+        command, arguments, _ = app.parse_args(list(argv), exit_on_error=False, print_error=False)
         code = command(*arguments.args, **arguments.kwargs)
         sys.stdout.flush()
     except CycloptsError as error:

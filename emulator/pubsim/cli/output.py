@@ -18,6 +18,14 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
+def print_result(value: object, as_json: bool, *lines: str) -> None:
+    """The value for scripts, or else the lines that say it in words."""
+    if as_json:
+        print_json(value)
+    else:
+        print(*map(printable, lines), sep="\n")
+
+
 def print_yaml(value: object, *, explicit_start: bool = False) -> None:
     import yaml
 

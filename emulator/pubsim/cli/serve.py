@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -127,6 +127,14 @@ FLAGS = (
     _Flag("verbose", None, _boolean, "Log a line for each call."),
     _Flag("exit-with-stdin", None, _boolean, "Stop when standard input closes, as when the parent dies."),
 )
+# A flag sets the field of its own name, in Options or Settings, except for these.
+_FIELDS = {
+    "max-storage": "max_storage_bytes",
+    "delivery-delay": "delivery_delay_ms",
+    "lite-min-storage": "lite_min_partition_bytes",
+    "cors-origin": "cors_origins",
+    "allowed-host": "allowed_hosts",
+}
 
 
 def flag_parser(**help_texts: Any) -> argparse.ArgumentParser:
@@ -175,31 +183,13 @@ def parse_options(arguments: Sequence[str], environment: Mapping[str, str]) -> O
     return options
 
 
-def _options(values: dict[str, Any]) -> Options:
-    defaults = Settings()
-    return Options(
-        settings=Settings(
-            strict=values.get("strict", False),
-            seed=values.get("seed"),
-            max_storage_bytes=values.get("max-storage", defaults.max_storage_bytes),
-            data_dir=values.get("data-dir"),
-            buckets_dir=values.get("buckets-dir"),
-            tables_file=values.get("tables-file"),
-            delivery_delay_ms=values.get("delivery-delay", defaults.delivery_delay_ms),
-            chaos=values.get("chaos", False),
-            enforce_iam=values.get("enforce-iam", False),
-            default_caller=values.get("default-caller"),
-            lite_throttling=not values.get("no-lite-throttling"),
-            lite_min_partition_bytes=values.get("lite-min-storage", defaults.lite_min_partition_bytes),
-        ),
-        host=values.get("host") or None,
-        port=values.get("port", DEFAULT_PORT),
-        config=values.get("config", ()),
-        cors_origins=values.get("cors-origin", ()),
-        allowed_hosts=values.get("allowed-host", ()),
-        verbose=values.get("verbose", False),
-        exit_with_stdin=values.get("exit-with-stdin", False),
-    )
+def _options(by_flag: dict[str, Any]) -> Options:
+    """What is not given keeps the default of its field."""
+    values = {_FIELDS.get(flag, flag.replace("-", "_")): value for flag, value in by_flag.items()}
+    values["host"] = values.get("host") or None
+    values["lite_throttling"] = not values.pop("no_lite_throttling", False)
+    settings = {field.name: values.pop(field.name) for field in fields(Settings) if field.name in values}
+    return Options(settings=Settings(**settings), **values)
 
 
 def serve(arguments: Sequence[str], *, as_gcloud: bool = False) -> NoReturn:

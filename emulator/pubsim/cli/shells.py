@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Literal
 
 Format = Literal["sh", "fish", "powershell", "dotenv", "json"]
@@ -11,23 +11,17 @@ Format = Literal["sh", "fish", "powershell", "dotenv", "json"]
 _PLAIN = re.compile(r"[\w@%+=:,./-]*", re.ASCII)
 
 
-def _sh(name: str, value: str) -> str:
-    return f"export {name}={shlex.quote(value)}"
-
-
-def _fish(name: str, value: str) -> str:
-    escaped = re.sub(r"[\\']", r"\\\g<0>", value)
-    return f"set -gx {name} '{escaped}';"
-
-
-def _powershell(name: str, value: str) -> str:
-    # PowerShell ends a string at a typographic quote too.
-    escaped = re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", value)
-    return f"$env:{name} = '{escaped}'"
-
-
-def _dotenv(name: str, value: str) -> str:
-    # Bare where possible: `docker run --env-file` takes quotes for part of the value.
+def _assignment(name: str, value: str, shell: Format) -> str:
+    if shell == "sh":
+        return f"export {name}={shlex.quote(value)}"
+    if shell == "fish":
+        escaped = re.sub(r"[\\']", r"\\\g<0>", value)
+        return f"set -gx {name} '{escaped}';"
+    if shell == "powershell":
+        # PowerShell ends a string at a typographic quote too.
+        escaped = re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", value)
+        return f"$env:{name} = '{escaped}'"
+    # dotenv is bare where possible: `docker run --env-file` takes quotes for part of the value.
     if _PLAIN.fullmatch(value):
         return f"{name}={value}"
     if "'" not in value and "\\\\" not in value:
@@ -35,15 +29,7 @@ def _dotenv(name: str, value: str) -> str:
     return f"{name}={json.dumps(value, ensure_ascii=False)}"
 
 
-_LINES: dict[Format, Callable[[str, str], str]] = {
-    "sh": _sh,
-    "fish": _fish,
-    "powershell": _powershell,
-    "dotenv": _dotenv,
-}
-
-
 def format_variables(variables: Mapping[str, str], shell: Format) -> str:
     if shell == "json":
         return json.dumps(variables, indent=2)
-    return "\n".join(_LINES[shell](name, value) for name, value in variables.items())
+    return "\n".join(_assignment(name, value, shell) for name, value in variables.items())

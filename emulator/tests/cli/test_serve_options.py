@@ -1,6 +1,6 @@
 import pytest
 
-from pubsim.cli.serve import parse_options
+from pubsim.cli.serve import FLAGS, parse_options
 from pubsim.server.options import Options
 
 
@@ -21,6 +21,12 @@ def test_a_variable_does_what_its_flag_does():
     options = parse_options(flags, {})
     assert options == parse_options([], {f"PUBSIM_{name}": value for name, value in variables.items()})
     assert (options.host, options.port, options.settings.max_storage_bytes) == ("::1", 9, 8 << 20)
+
+
+@pytest.mark.parametrize("flag", FLAGS, ids=lambda flag: flag.name)
+def test_every_flag_changes_an_option(flag):
+    text = {None: "true", "HOST:PORT": "a:7", "ORIGIN": "https://a.test"}.get(flag.metavar, "7")
+    assert parse_options([], {flag.variable: text}) != Options()
 
 
 def test_the_last_flag_wins_over_earlier_ones_and_variables():

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from cyclopts import App, CycloptsError, Parameter
 
-from pubsim.cli.output import AsJson, print_json, print_yaml
+from pubsim.cli.output import AsJson, print_result, print_yaml
 from pubsim.cli.resources import calls, values
 from pubsim.cli.resources.kinds import KINDS, Flag, Kind
 from pubsim.cli.resources.names import Place, existing_name, whole_name
@@ -68,12 +68,10 @@ def _do(verb: str, client: ControlClient, kind: Kind, name: str, given: calls.Gi
         result = {"name": name, **counts}
     else:
         result = (calls.create if verb == "create" else calls.update)(client, kind, name, given)
-    if as_json:
-        print_json(result)
-    elif verb == "describe":
+    if verb == "describe" and not as_json:
         print_yaml(result, explicit_start=True)
     else:
-        print(printable(f"{verb.title()}d {name}{words}."))
+        print_result(result, as_json, f"{verb.title()}d {name}{words}.")
 
 
 def _new_name(client: ControlClient, kind: Kind, name: str, place: Place, arguments: dict[str, Any]) -> str:

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
+from pubsim.cli.commands import app
 from pubsim.cli.durations import parse_seconds, parse_time
-from pubsim.cli.output import AsJson, Limit, content_of, print_json
+from pubsim.cli.output import AsJson, Limit, content_of, print_result
 from pubsim.cli.resources.names import Place, existing_name, whole_name
-from pubsim.core.text import counted, printable
+from pubsim.core.text import counted
 from pubsim.testing.client.control_client import CONTROL, ControlClient, EmulatorError, path_of
 from pubsim.testing.client.names import check_not_lite, is_lite, project_id, short_name
 
@@ -23,6 +24,7 @@ AfterKind = Annotated[str | None, Parameter(show=False)]
 Project = Annotated[str | None, Parameter(help="The project of a bare ID.")]
 
 
+@app.command
 def pull(
     subscription: Subscription,
     after_kind: AfterKind = None,
@@ -84,6 +86,7 @@ def _pulls(client: ControlClient, name: str, limit: int, acked: bool) -> Iterato
         yield messages
 
 
+@app.command
 def purge(
     subscription: Subscription,
     after_kind: AfterKind = None,
@@ -96,12 +99,10 @@ def purge(
     client = ControlClient()
     name = _find(client, subscription, after_kind, project)
     effect = _seek(client, name, {"namedTarget": "HEAD"} if is_lite(name) else {"time": _PAST_EVERY_MESSAGE})
-    if as_json:
-        print_json(effect)
-    else:
-        print(printable(f"Purged {counted(effect['dropped'])} from {name}."))
+    print_result(effect, as_json, f"Purged {counted(effect['dropped'])} from {name}.")
 
 
+@app.command
 def seek(
     subscription: Subscription,
     after_kind: AfterKind = None,
@@ -149,11 +150,8 @@ def seek(
         choices = "--time, --event-time and --starting-offset" if lite else "--time and --snapshot"
         raise EmulatorError(f"Give exactly one of {choices}.")
     effect = _seek(client, name, target)
-    if as_json:
-        print_json(effect)
-    else:
-        counts = f"{effect['restored']:,} brought back, {effect['kept']:,} kept"
-        print(printable(f"Moved {name} to {where}: {counted(effect['dropped'])} dropped, {counts}."))
+    counts = f"{effect['restored']:,} brought back, {effect['kept']:,} kept"
+    print_result(effect, as_json, f"Moved {name} to {where}: {counted(effect['dropped'])} dropped, {counts}.")
 
 
 def _on_the_clock(client: ControlClient, text: str) -> str:
@@ -173,6 +171,7 @@ def _seek(client: ControlClient, name: str, target: Mapping[str, Any]) -> dict[s
     return {"name": name, **effect}
 
 
+@app.command
 def redrive(
     subscription: Subscription,
     after_kind: AfterKind = None,
@@ -196,12 +195,9 @@ def redrive(
     name = check_not_lite(_find(client, subscription, after_kind, project))
     outcome = client.request("POST", path_of(name, ":redrive"), {"search": search, "messageIds": message_id})
     sent, left = ({key: n for key, n in outcome[part].items() if n} for part in ("sent", "left"))
-    if as_json:
-        print_json(outcome)
-    else:
-        lines = [f"Sent {counted(count)} back to {short_name(source)}." for source, count in sent.items()]
-        lines += [f"Left {counted(count)}: {reason.rstrip('.')}." for reason, count in left.items()]
-        print(*map(printable, lines or ["Sent 0 messages back."]), sep="\n")
+    lines = [f"Sent {counted(count)} back to {short_name(source)}." for source, count in sent.items()]
+    lines += [f"Left {counted(count)}: {reason.rstrip('.')}." for reason, count in left.items()]
+    print_result(outcome, as_json, *(lines or ["Sent 0 messages back."]))
     return int(bool(left) and not sent)
 
 
@@ -211,8 +207,3 @@ def _find(client: ControlClient, first: str, after_kind: str | None, project: st
     lite = after_kind is not None and first == "lite-subscription"
     name = first if after_kind is None else after_kind
     return existing_name(client, name, "subscriptions", lite, Place(project_id(project)))
-
-
-def register(app: App) -> None:
-    for command in (pull, purge, seek, redrive):
-        app.command(command)

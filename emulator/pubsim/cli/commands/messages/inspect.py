@@ -6,8 +6,9 @@ import sys
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from cyclopts import App, Parameter, validators
+from cyclopts import Parameter, validators
 
+from pubsim.cli.commands import app
 from pubsim.cli.output import AsJson, Limit, content_of, print_json, print_table
 from pubsim.core.text import printable
 from pubsim.testing.client.control_client import ControlClient, EmulatorError, path_of
@@ -24,6 +25,7 @@ _INCOMPLETE = {
 }
 
 
+@app.command
 def ls(project: str | None = None, *, as_json: AsJson = False) -> None:
     """List topics and subscriptions of both products, with their backlogs.
 
@@ -46,6 +48,7 @@ def ls(project: str | None = None, *, as_json: AsJson = False) -> None:
     print_table(("topic", "subscription", "delivery", "backlog"), sorted(rows))
 
 
+@app.command
 def peek(
     subscription: str,
     /,
@@ -83,6 +86,7 @@ def peek(
         print(_MORE, file=sys.stderr)
 
 
+@app.command
 def find(
     text: str,
     /,
@@ -125,6 +129,7 @@ def find(
         print(f"No message has {text!r}.{older}", file=sys.stderr)
 
 
+@app.command
 def tail(
     topic: str,
     /,
@@ -162,6 +167,7 @@ def tail(
     raise EmulatorError(f"The server at {client.host_port} has gone.")
 
 
+@app.command
 def explain(message_id: str, /, *, as_json: AsJson = False) -> None:
     """Show what has happened to a message, and where it stands in every subscription."""
     path = path_of(f"messages/{message_id}", maxDataBytes=None if as_json else _TABLE_DATA_BYTES)
@@ -207,8 +213,3 @@ def _event_row(event: Mapping[str, Any]) -> tuple[str, ...]:
 
 def _reason(standing: Mapping[str, str]) -> str:
     return standing["reason"] + (f", until {standing['until']}" if "until" in standing else "")
-
-
-def register(app: App) -> None:
-    for command in (ls, peek, find, tail, explain):
-        app.command(command)

@@ -2,15 +2,15 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
+from pubsim.cli.commands import app
 from pubsim.cli.message_files import read_lines, read_printed, read_whole
-from pubsim.cli.output import AsJson, print_json
+from pubsim.cli.output import AsJson, print_result
 from pubsim.core.errors import ApiError
 from pubsim.core.text import counted
 from pubsim.core.text_files import STANDARD_INPUT
@@ -21,6 +21,7 @@ from pubsim.testing.client.publishing import publish_all, publish_checked
 _PROGRESS_FROM = 5000
 
 
+@app.command
 def publish(
     topic: str,
     message: str | None = None,
@@ -68,22 +69,29 @@ def publish(
             for payloads in _payloads(message, file or STANDARD_INPUT, whole)
             for message_ids in publish_all(client, topic, payloads, attributes, ordering_key)
         )
-    count, kept_ids, just_one = 0, [], whole or message is not None
+    just_one = whole or message is not None
+    count, ids = _send(requests, keep_ids=as_json or just_one)
+    words = ids[0] if just_one else f"Published {counted(count)}."
+    print_result({"topic": topic, "messageIds": ids}, as_json, words)
+
+
+def _send(requests: Iterable[list[str]], keep_ids: bool) -> tuple[int, list[str]]:
+    """A terminal shows a running count, once the input turns out to be long."""
+    count, kept_ids, line_end = 0, [], ""
     try:
-        with _progress() as show:
-            for message_ids in requests:
-                count += len(message_ids)
-                show(count)
-                if as_json or just_one:
-                    kept_ids += message_ids
+        for message_ids in requests:
+            count += len(message_ids)
+            if keep_ids:
+                kept_ids += message_ids
+            if count >= _PROGRESS_FROM and sys.stderr.isatty():
+                line_end = "\n"
+                print(f"\r{counted(count)} so far", end="", file=sys.stderr, flush=True)
     except (EmulatorError, ApiError, KeyboardInterrupt):
         if count:
-            print(f"pubsim: Stopped after {counted(count)}.", file=sys.stderr)
+            print(f"{line_end}pubsim: Stopped after {counted(count)}.", file=sys.stderr)
         raise
-    if as_json:
-        print_json({"topic": topic, "messageIds": kept_ids})
-    else:
-        print(kept_ids[0] if just_one else f"Published {counted(count)}.")
+    sys.stderr.write(line_end)
+    return count, kept_ids
 
 
 def _pairs(attribute: str) -> list[tuple[str, str]]:
@@ -110,25 +118,3 @@ def _replay(
     if ordering_key:
         messages = ((place, each | {"orderingKey": ordering_key}) for place, each in messages)
     return publish_checked(client, topic, messages)
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[int], None]]:
-    """A running count on a terminal, once the input turns out to be long."""
-    shown = False
-
-    def show(count: int) -> None:
-        nonlocal shown
-        if count >= _PROGRESS_FROM and sys.stderr.isatty():
-            shown = True
-            print(f"\r{counted(count)} so far", end="", file=sys.stderr, flush=True)
-
-    try:
-        yield show
-    finally:
-        if shown:
-            print(file=sys.stderr)
-
-
-def register(app: App) -> None:
-    app.command(publish)

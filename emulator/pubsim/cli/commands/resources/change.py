@@ -1,15 +1,13 @@
 """`create`, `update`, `delete` and `describe`, which are in `cli/resources/`."""
 
-from cyclopts import App
+from pubsim.cli.commands import app
 
-VERBS = {
+_VERBS = {
     "create": "Create topics, subscriptions, snapshots or schemas, with gcloud's flags.",
     "update": "Change the settings that you name, and no others.",
     "delete": "Delete resources, and say what went with them.",
     "describe": "Show the settings of resources.",
 }
 
-
-def register(app: App) -> None:
-    for verb, words in VERBS.items():
-        app.command(f"pubsim.cli.resources.verbs:{verb}", name=verb, help=words)
+for verb, words in _VERBS.items():
+    app.command(f"pubsim.cli.resources.verbs:{verb}", name=verb, help=words)

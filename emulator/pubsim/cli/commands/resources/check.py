@@ -4,13 +4,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import CycloptsError, Parameter
 
+from pubsim.cli.commands import app
 from pubsim.cli.output import AsJson, print_json
 from pubsim.testing.client.control_client import CONTROL, ControlClient
 from pubsim.testing.client.records import Finding
 
 
+@app.command
 def check(
     *files: Annotated[Path, Parameter(allow_leading_hyphen=True)],
     ignore: Annotated[list[str] | None, Parameter(negative="")] = None,
@@ -26,7 +28,14 @@ def check(
         A rule whose findings to leave out. Repeatable.
     """
     ignored = list(map(_known_rule, ignore or ()))
-    findings = [each for each in (_of_seeds(files) if files else _of_server()) if each.rule not in ignored]
+    if files:
+        from pubsim.seed.check import check_seeds
+
+        found = [Finding(*each) for each in check_seeds(files)]
+    else:
+        listing = ControlClient().request("GET", f"{CONTROL}/findings")
+        found = list(map(Finding.from_json, listing["findings"]))
+    findings = [each for each in found if each.rule not in ignored]
     if as_json:
         print_json({"findings": list(map(asdict, findings))})
     else:
@@ -41,17 +50,3 @@ def _known_rule(name: str) -> str:
     if name not in names:
         raise CycloptsError(msg=f"There is no rule {name!r} to ignore. The rules are {', '.join(names)}.")
     return name
-
-
-def _of_server() -> list[Finding]:
-    return list(map(Finding.from_json, ControlClient().request("GET", f"{CONTROL}/findings")["findings"]))
-
-
-def _of_seeds(files: tuple[Path, ...]) -> list[Finding]:
-    from pubsim.seed.check import check_seeds
-
-    return [Finding(*each) for each in check_seeds(files)]
-
-
-def register(app: App) -> None:
-    app.command(check)

@@ -4,8 +4,9 @@ import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
+from pubsim.cli.commands import app
 from pubsim.cli.durations import OptionalSeconds
 from pubsim.cli.output import AsJson, print_json, print_table
 from pubsim.core.text_files import read_text
@@ -16,6 +17,7 @@ _WIDTH = 100
 _COLUMNS = ("item", "quantity", "price", "cost")
 
 
+@app.command
 def cost(
     *,
     project: str | None = None,
@@ -82,7 +84,3 @@ def _print(estimate: dict[str, Any]) -> None:
 def _row(line: dict[str, Any]) -> tuple[str, ...]:
     quantity, price = (f"{float(format(line[key], '.5g')):,.12g}" for key in ("quantity", "unitPrice"))
     return line["item"], f"{quantity} {line['unit']}", price, f"{line['cost']:,.2f}"
-
-
-def register(app: App) -> None:
-    app.command(cost)

@@ -4,13 +4,15 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
+from pubsim.cli.commands import app
 from pubsim.cli.output import AsJson, print_json, print_yaml
 from pubsim.core.text import printable
 from pubsim.testing.client.control_client import CONTROL, ControlClient, EmulatorError
 
 
+@app.command
 def seed(file: Annotated[Path, Parameter(allow_leading_hyphen=True)], /, *more: Path) -> None:
     """Apply seed files, folders of them or standard input (-) to the server, until its next reset."""
     from pubsim.testing.emulator import Emulator
@@ -18,6 +20,7 @@ def seed(file: Annotated[Path, Parameter(allow_leading_hyphen=True)], /, *more: 
     Emulator.attach().seed(file, *more)
 
 
+@app.command
 def import_(
     *files: Annotated[Path, Parameter(allow_leading_hyphen=True)],
     push: Annotated[list[str] | None, Parameter(negative="")] = None,
@@ -54,6 +57,7 @@ def import_(
     _print_seed(imported, notes, as_json)
 
 
+@app.command
 def export(*, as_json: AsJson = False) -> None:
     """Print the server's resources as a seed file. Messages are left out."""
     exported = ControlClient().request("GET", f"{CONTROL}/seed:export")
@@ -69,13 +73,9 @@ def _print_seed(seed: dict[str, Any], notes: list[str], as_json: bool) -> None:
         print_yaml(seed)
 
 
+@app.command
 def seed_schema() -> None:
     """Print the JSON Schema of seed files, for editors. It needs no running server."""
     from pubsim.seed.files.format import json_schema
 
     print_json(json_schema())
-
-
-def register(app: App) -> None:
-    for command in (seed, import_, export, seed_schema):
-        app.command(command)

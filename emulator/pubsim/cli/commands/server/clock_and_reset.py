@@ -2,17 +2,23 @@
 
 from cyclopts import App
 
+from pubsim.cli.commands import app
 from pubsim.cli.durations import Seconds
-from pubsim.cli.output import AsJson, print_json
+from pubsim.cli.output import AsJson, print_result
 from pubsim.testing.client.control_client import CONTROL, ControlClient
 from pubsim.testing.client.names import project_id
 
+clock = app.command(App(name="clock", help="Show, advance, freeze or resume the server's clock."))
 
+
+@clock.default
+@clock.command
 def show(*, as_json: AsJson = False) -> None:
     """Show the server's time."""
     _call("GET", "", as_json)
 
 
+@clock.command
 def advance(
     duration: Seconds,
     /,
@@ -39,16 +45,19 @@ def advance(
     _call("POST", ":advance", as_json, body)
 
 
+@clock.command
 def freeze(*, as_json: AsJson = False) -> None:
     """Stop the clock, so that only `advance` moves it."""
     _call("POST", ":freeze", as_json)
 
 
+@clock.command
 def resume(*, as_json: AsJson = False) -> None:
     """Let the clock run on."""
     _call("POST", ":resume", as_json)
 
 
+@app.command
 def reset(*, project: str | None = None, keep_resources: bool = False) -> None:
     """Go back to the seed file: stored data goes, faults end and the clock is real again.
 
@@ -65,19 +74,8 @@ def reset(*, project: str | None = None, keep_resources: bool = False) -> None:
 
 def _call(verb: str, action: str, as_json: bool, body: object = None) -> None:
     state = ControlClient().request(verb, f"{CONTROL}/clock{action}", body)
-    if as_json:
-        print_json(state)
-        return
     lead = round(state["offsetSeconds"])
     distance = f", {abs(lead):,} s {'ahead of' if lead > 0 else 'behind'} real time" if lead else ""
     unsettled = "; some answers did not come in time" if state.get("settled") is False else ""
-    print(f"{state['now']}  {'frozen' if state['frozen'] else 'running'}{distance}{unsettled}")
-
-
-def register(app: App) -> None:
-    clock = App(name="clock", help="Show, advance, freeze or resume the server's clock.")
-    clock.default(show)
-    for command in (show, advance, freeze, resume):
-        clock.command(command)
-    app.command(clock)
-    app.command(reset)
+    motion = "frozen" if state["frozen"] else "running"
+    print_result(state, as_json, f"{state['now']}  {motion}{distance}{unsettled}")

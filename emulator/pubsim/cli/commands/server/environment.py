@@ -6,8 +6,9 @@ import sys
 from dataclasses import asdict, make_dataclass
 from typing import Annotated, Any
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
+from pubsim.cli.commands import app
 from pubsim.cli.shells import Format, format_variables
 from pubsim.testing.client.control_client import ControlClient, EmulatorError
 from pubsim.testing.launch.command import cannot_run, run_command
@@ -23,6 +24,7 @@ Flags: Any = Parameter(name="*")(make_dataclass("Flags", FLAG_FIELDS, namespace=
 _ANSWER_SECONDS = 5
 
 
+@app.command
 def env(*, flags: Flags | None = None, format: Format = "sh") -> None:
     """Print the variables that point clients at the server.
 
@@ -36,6 +38,7 @@ def env(*, flags: Flags | None = None, format: Format = "sh") -> None:
     print(format_variables(_variables(flags), format))
 
 
+@app.command(name="exec")
 def execute(program: str, /, *arguments: str, flags: Flags | None = None) -> int:
     """Run one command with the variables set.
 
@@ -61,8 +64,3 @@ def execute(program: str, /, *arguments: str, flags: Flags | None = None) -> int
 
 def _variables(flags: Flags | None) -> dict[str, str]:
     return client_environment(ControlClient(), **asdict(flags or Flags()))
-
-
-def register(app: App) -> None:
-    app.command(env)
-    app.command(execute, name="exec")

@@ -1,64 +1,58 @@
 """`fault`."""
 
+from dataclasses import asdict, dataclass
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
+from pubsim.cli.commands import app
 from pubsim.cli.durations import OptionalSeconds
-from pubsim.cli.output import AsJson, print_json, print_table
+from pubsim.cli.output import AsJson, print_json, print_result, print_table
 from pubsim.core.fault_kinds import Component, FaultKind, field_help
 from pubsim.testing.client.control_client import CONTROL, ControlClient, path_of
 from pubsim.testing.client.faults import Fault
 
+fault = app.command(
+    App(name="fault", help="Set, list or end faults: zone outages, errors, latency, duplicates.")
+)
 
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class Settings:
+    resource: str | None = None
+    """Only where it matches: an ID, PROJECT/ID or a whole name, with wildcards."""
+    count: int | None = None
+    """End after striking this often."""
+    probability: float | None = None
+    """The chance that it strikes each time."""
+    duration_seconds: Annotated[OptionalSeconds, Parameter(name="--duration")] = None
+    """End after this long on the server's clock: seconds, or a form like 10m."""
+    zone: Annotated[str | None, Parameter(help=field_help("zone"))] = None
+    component: Annotated[Component | None, Parameter(help=field_help("component"))] = None
+    method: Annotated[str | None, Parameter(help=field_help("method"))] = None
+    code: Annotated[str | None, Parameter(help=field_help("code"))] = None
+    after_effect: Annotated[bool, Parameter(help=field_help("after_effect"), negative="")] = False
+    seconds: Annotated[OptionalSeconds, Parameter(help=field_help("seconds"))] = None
+
+
+@fault.command
 def add(
     kind: Annotated[FaultKind, Parameter(name_transform=str.lower)],
     /,
     *,
-    resource: str | None = None,
-    count: int | None = None,
-    probability: float | None = None,
-    duration: OptionalSeconds = None,
-    zone: Annotated[str | None, Parameter(help=field_help("zone"))] = None,
-    component: Annotated[Component | None, Parameter(help=field_help("component"))] = None,
-    method: Annotated[str | None, Parameter(help=field_help("method"))] = None,
-    code: Annotated[str | None, Parameter(help=field_help("code"))] = None,
-    after_effect: Annotated[bool, Parameter(help=field_help("after_effect"), negative="")] = False,
-    seconds: Annotated[OptionalSeconds, Parameter(help=field_help("seconds"))] = None,
+    settings: Settings | None = None,
     as_json: AsJson = False,
 ) -> None:
-    """Set a fault, and print its ID.
-
-    Parameters
-    ----------
-    resource
-        Only where it matches: an ID, PROJECT/ID or a whole name, with wildcards.
-    count
-        End after striking this often.
-    probability
-        The chance that it strikes each time.
-    duration
-        End after this long on the server's clock: seconds, or a form like 10m.
-    """
-    fields = {
-        "resource": resource,
-        "count": count,
-        "probability": probability,
-        "durationSeconds": duration,
-        "zone": zone,
-        "component": component,
-        "method": method,
-        "code": code,
-        "afterEffect": after_effect or None,
-        "seconds": seconds,
-    }
-    fault = Fault(ControlClient(), kind, {name: value for name, value in fields.items() if value is not None})
-    if as_json:
-        print_json({"id": fault.id})
-    else:
-        print(fault.id)
+    """Set a fault, and print its ID."""
+    fields, defaults = asdict(settings or Settings()), asdict(Settings())
+    given = {name: value for name, value in fields.items() if value != defaults[name]}
+    added = Fault(ControlClient(), kind, given)
+    print_result({"id": added.id}, as_json, added.id)
 
 
+@fault.default
+@fault.command
 def ls(*, as_json: AsJson = False) -> None:
     """List the faults that are set."""
     listing = ControlClient().request("GET", f"{CONTROL}/faults")
@@ -68,27 +62,21 @@ def ls(*, as_json: AsJson = False) -> None:
     own_columns = ("id", "kind", "fired")
     rows = [
         [
-            *(fault[name] for name in own_columns),
-            " ".join(f"{name}={value}" for name, value in fault.items() if name not in own_columns),
+            *(each[name] for name in own_columns),
+            " ".join(f"{name}={value}" for name, value in each.items() if name not in own_columns),
         ]
-        for fault in listing["faults"]
+        for each in listing["faults"]
     ]
     print_table((*own_columns, "settings"), rows)
 
 
+@fault.command
 def rm(fault_id: int, /) -> None:
     """End one fault."""
     ControlClient().request("DELETE", path_of(f"faults/{fault_id}"))
 
 
+@fault.command
 def clear() -> None:
     """End every fault."""
     ControlClient().request("DELETE", f"{CONTROL}/faults")
-
-
-def register(app: App) -> None:
-    fault = App(name="fault", help="Set, list or end faults: zone outages, errors, latency, duplicates.")
-    fault.default(ls)
-    for command in (add, ls, rm, clear):
-        fault.command(command)
-    app.command(fault)

@@ -1,8 +1,9 @@
 """`token`: act as someone."""
 
-from cyclopts import App
+from pubsim.cli.commands import app
 
 
+@app.command
 def token(email: str, /) -> None:
     """Print a bearer token that names a caller, for a server run with --enforce-iam.
 
@@ -16,7 +17,3 @@ def token(email: str, /) -> None:
     from pubsim.iam.members import token_for
 
     print(token_for(email))
-
-
-def register(app: App) -> None:
-    app.command(token)
