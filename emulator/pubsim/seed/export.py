@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from pubsim import wire
-from pubsim.control.pacing import Pacer
+from pubsim.control.pacing import pausing
 from pubsim.control.services import Services
 from pubsim.core.names import id_of, project_of
 from pubsim.core.text import camel
@@ -21,13 +21,11 @@ _USERS_OWN_KEYS = ("labels", "attributes", "parameters")
 
 
 async def export(services: Services) -> Json:
-    pubsub, lite, writer, pacer = services.cloud.pubsub, services.cloud.lite, _Writer(services), Pacer()
+    pubsub, lite, writer = services.cloud.pubsub, services.cloud.lite, _Writer(services)
     catalogs: list[Any] = [pubsub.schemas, pubsub.topics, pubsub.subscriptions, pubsub.snapshots]
     for catalog in (*catalogs, lite.reservations, lite.topics, lite.subscriptions):
-        for resource in list(catalog.registry):
+        async for resource in pausing(list(catalog.registry)):
             writer.add_resource(resource)
-            if pacer.due:
-                await pacer.pause()
     writer.add_iam()
     writer.add_outbound()
     if policies := services.alerts.policies:

@@ -20,14 +20,7 @@ from pubsim.seed.files.shape import Json, fields_of
 from pubsim.seed.references import resolve, resolve_references, whole_table_name
 from pubsim.seed.steps.base import Phase, Step, collection_of, is_lite
 from pubsim.seed.steps.messages import MessagesStep
-from pubsim.seed.steps.others import (
-    AlertStep,
-    BucketStep,
-    GrantStep,
-    NotificationStep,
-    RoleStep,
-    TableStep,
-)
+from pubsim.seed.steps.others import AlertStep, BucketStep, GrantStep, NotificationStep, RoleStep, TableStep
 from pubsim.seed.steps.resources import Config, ResourceStep, SchemaStep
 from pubsim.wire.json_reader import message_from_json
 from pubsim.wire.json_writer import message_to_json
@@ -67,16 +60,11 @@ class Planner:
         for organization, body, position in _each(seed, "organizations", root):
             self._add_roles(f"organizations/{organization}", body, position)
         for email, body, position in _each(seed, "groups", root):
-            self._add(
-                RoleStep(phase=Phase.ROLES, name=email, position=position, declared=body.get("members", []))
-            )
+            self._add(RoleStep(email, position, declared=body.get("members", [])))
         self._add_buckets("projects/", seed, root)
         for index, policy in enumerate(seed.get("alerts", ())):
             position = root.at("alerts", index)
-            name, declared = policy.name, policy.model_dump()
-            self._add(
-                AlertStep(phase=Phase.ALERTS, name=name, position=position, declared=declared, policy=policy)
-            )
+            self._add(AlertStep(policy.name, position, declared=policy.model_dump(), policy=policy))
         return self
 
     def add_resource(self, name: str, body: Json, position: Position) -> None:
@@ -96,10 +84,10 @@ class Planner:
             config = message_from_json(kind, {"name": name, **fields, **defaults})
         skips = str(body.get("skipBacklog")).lower() in ("true", "1")
         step = ResourceStep(
+            name,
+            position,
+            project_of(name),
             phase=Phase.AFTER_MESSAGES if skips else _PHASES[collection],
-            name=name,
-            position=position,
-            project=project_of(name),
             declared=fields,
             needs=needs,
             config=config,
@@ -158,8 +146,8 @@ class Planner:
                     raise at.at("topic").error(f"It is declared under {topic}. Leave this field out.")
             self.add_resource(name, {**subscription, "topic": topic}, at)
         if body.get("messages"):
-            at, project = position.at("messages"), project_of(topic)
-            step = self._shared(MessagesStep(phase=Phase.MESSAGES, name=topic, position=at, project=project))
+            at = position.at("messages")
+            step = self._shared(MessagesStep(topic, at, project_of(topic)))
             for index, message in enumerate(body["messages"]):
                 _add_message(step, message, at.at(index))
 
@@ -175,17 +163,8 @@ class Planner:
         labels = [revision.revision_id for revision in revisions if revision.revision_id]
         if len(set(labels)) < len(labels):
             raise position.at("revisions").error("Two revisions have the same revisionId.")
-        declared, project = list(map(message_to_json, revisions)), project_of(name)
-        self._add(
-            SchemaStep(
-                phase=Phase.SCHEMAS,
-                name=name,
-                position=position,
-                project=project,
-                declared=declared,
-                revisions=revisions,
-            )
-        )
+        declared = list(map(message_to_json, revisions))
+        self._add(SchemaStep(name, position, project_of(name), declared, revisions=revisions))
         self._add_grants(name, body, position)
 
     def _link_schema(self, topic: ResourceStep) -> None:
@@ -206,7 +185,7 @@ class Planner:
     def _add_grants(self, name: str, body: Json, position: Position) -> None:
         project, at = project_of(name), position.at("iam")
         for role, members in body.get("iam", {}).items():
-            step = GrantStep(phase=Phase.GRANTS, name=name, position=at, project=project, declared={})
+            step = GrantStep(name, at, project, declared={})
             whole = role if "/" in role else f"projects/{project}/roles/{role}"
             self._shared(step).add(whole, members, at.at(role))
 
@@ -214,7 +193,7 @@ class Planner:
         project = project_of(parent) if parent.startswith("projects/") else None
         for role, fields, at in _each(body, "roles", position):
             name, held = f"{parent}/roles/{role}", fields.get("includedPermissions", [])
-            self._add(RoleStep(phase=Phase.ROLES, name=name, position=at, project=project, declared=held))
+            self._add(RoleStep(name, at, project, declared=held))
 
     def _add_buckets(self, parent: str, body: Json, position: Position) -> None:
         for bucket, fields, at in _each(body, "buckets", position):
@@ -225,8 +204,7 @@ class Planner:
                 )
 
     def _add_bucket(self, parent: str, name: str, position: Position) -> None:
-        project = project_of(parent) or None
-        self._shared(BucketStep(phase=Phase.BUCKETS, name=name, position=position, project=project))
+        self._shared(BucketStep(name, position, project_of(parent) or None))
 
     def _add_trigger(self, parent: str, own_id: str, trigger: Json, position: Position) -> None:
         triggers.check_source(trigger, position)
@@ -245,15 +223,8 @@ class Planner:
 
         with position.at("topic").blamed():
             topic = fields["topic"] = resolve(fields["topic"].removeprefix(TOPIC_PREFIX), parent, "topics")
-        step = NotificationStep(
-            phase=Phase.NOTIFICATIONS,
-            name=json.dumps(fields, sort_keys=True),
-            position=position,
-            project=project_of(topic),
-            declared=fields,
-            needs={topic: position},
-        )
-        self._shared(step)
+        name = json.dumps(fields, sort_keys=True)
+        self._shared(NotificationStep(name, position, project_of(topic), fields, needs={topic: position}))
 
     def _add_table(self, parent: str, table: str, body: Json, position: Position) -> None:
         from pubsim.connectors.tables.columns import TableSchema
@@ -261,10 +232,7 @@ class Planner:
         with position.blamed():
             name = table_name(whole_table_name(table, project_of(parent)))
             declared = TableSchema.parse(name, body["fields"], body.get("primaryKey", ())).to_json()
-        project = table_project(name)
-        self._add(
-            TableStep(phase=Phase.TABLES, name=name, position=position, project=project, declared=declared)
-        )
+        self._add(TableStep(name, position, table_project(name), declared))
 
 
 def _phase_of(step: Step) -> Phase:

@@ -16,7 +16,7 @@ from pubsim.api.awaiting import settled
 from pubsim.api.dispatch import Dispatcher
 from pubsim.cloud import Cloud
 from pubsim.connectors.destinations import Destinations
-from pubsim.control.pacing import Pacer
+from pubsim.control.pacing import pausing
 from pubsim.control.services import Services, saving
 from pubsim.core.errors import ApiError, ResourceExhausted
 from pubsim.core.names import project_of
@@ -143,7 +143,7 @@ class Seeder:
 
     async def _dry_run(self, steps: Sequence[Step], real: Run) -> None:
         run = Run(self._services, self._scratch, lambda: self._scratch_notifications, {}, real.previous)
-        grants, real_grants, pacer = run.cloud.iam.grants, self._cloud.iam.grants, Pacer()
+        grants, real_grants = run.cloud.iam.grants, self._cloud.iam.grants
         connectors = self._services.connectors
         run.cloud.pubsub.admission.destinations = Destinations(
             run.cloud, lambda: ChainMap(run.tables, connectors.tables.schemas), lambda: connectors.buckets
@@ -154,14 +154,11 @@ class Seeder:
         for email, members in real_grants.groups().items():
             grants.set_group(email, members)
         try:
-            for step in steps:
-                for name in (
-                    *step.needs,
-                    *([step.name] if isinstance(step, ResourceStep | SchemaStep) else ()),
-                ):
+            async for step in pausing(steps):
+                for name in step.needs:
                     await self._copy(name, run, real)
-                if pacer.due:
-                    await pacer.pause()
+                if isinstance(step, ResourceStep | SchemaStep):
+                    await self._copy(step.name, run, real)
             for resource, bindings in real_grants.policies().items():
                 with contextlib.suppress(ApiError):
                     grants.set_policy(resource, bindings.items())
@@ -200,8 +197,7 @@ class Seeder:
 
 
 async def perform(run: Run, steps: Iterable[Step]) -> None:
-    pacer = Pacer()
-    for step in steps:
+    async for step in pausing(steps):
         try:
             await step.apply(run)
         except ApiError as error:
@@ -215,18 +211,14 @@ async def perform(run: Run, steps: Iterable[Step]) -> None:
                     "This part of the seed is left out, as it does not suit what is stored: %s",
                     printable(error.message),
                 )
-        if pacer.due:
-            await pacer.pause()
 
 
 async def _roll_back(run: Run) -> None:
-    pacer = Pacer()
-    while run.undo:
+    async for undo in pausing(reversed(run.undo)):
         # Another client may have deleted it already.
         with contextlib.suppress(ApiError):
-            await settled(run.undo.pop()())
-        if pacer.due:
-            await pacer.pause()
+            await settled(undo())
+    run.undo.clear()
 
 
 def _steps_of_project(steps: Sequence[Step], project: str) -> tuple[list[Step], dict[str, Any]]:

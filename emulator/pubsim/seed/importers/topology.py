@@ -12,7 +12,6 @@ from pubsim.connectors.push.cloud_events import BUCKET_EVENTS, MODE_PARAMETER, T
 from pubsim.connectors.tables.columns import TableSchema
 from pubsim.core.errors import ApiError
 from pubsim.core.names import check_project_name, id_of, project_number, project_of, with_project
-from pubsim.core.settings import Settings
 from pubsim.core.text import camel
 from pubsim.iam import roles
 from pubsim.lite.names import parent_of
@@ -43,7 +42,7 @@ class Topology:
         self._bodies: dict[str, Json] = {}
         self._origins: dict[str, str] = {}
         self._origin = ""
-        self._grants = Cloud(Settings()).iam.grants
+        self._grants = Cloud().iam.grants
         self._members: dict[str, dict[str, set[str]]] = {}
         self._wanted: dict[str, str] = {}
         """The topics that something refers to, each with the first that does."""

@@ -119,11 +119,12 @@ class Run:
         raise position.error(f"There is no {excerpt(name)}. {advice}", Code.NOT_FOUND)
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Step(ABC):
     in_dry_run: ClassVar[bool] = True
 
-    phase: Phase
+    phase: Phase = field(init=False)
+    """Each kind of step sets it."""
     name: str
     position: Position
     project: str | None = None

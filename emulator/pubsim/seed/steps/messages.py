@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pubsim import wire
 from pubsim.api.awaiting import settled
-from pubsim.control.pacing import Pacer
+from pubsim.control.pacing import pausing
 from pubsim.core.errors import ApiError, Code, too_large
 from pubsim.lite.export.messages import partition_for_key
 from pubsim.lite.partitions.messages import Messages
@@ -20,7 +20,7 @@ from pubsim.lite.streams.publish import MAX_BATCH_BYTES
 from pubsim.pubsub.messages import MAX_MESSAGES, Publication
 from pubsim.pubsub.resources.topic import Topic
 from pubsim.seed.files.document import Position, SeedError
-from pubsim.seed.steps.base import Run, Step, find, is_lite
+from pubsim.seed.steps.base import Phase, Run, Step, find, is_lite
 
 _BATCH_BYTES = 1 << 20
 
@@ -36,6 +36,8 @@ class FirstMessage(NamedTuple):
 
 @dataclass(kw_only=True)
 class MessagesStep(Step):
+    phase = Phase.MESSAGES
+
     messages: list[FirstMessage] = field(default_factory=list)
     _repeats: Counter[bytes] = field(default_factory=Counter)
 
@@ -62,13 +64,11 @@ class MessagesStep(Step):
             return
         # On a full disk, the messages fit only after the reset that came before them is saved.
         await settled(run.cloud.journal.commit_patiently())
-        digests, pacer = list(had), Pacer()
+        digests = list(had)
         try:
-            for route, batch in self._batches(topic, had):
+            async for route, batch in pausing(self._batches(topic, had)):
                 await self._publish(run, topic, route, batch)
                 digests += (message.digest for message in batch)
-                if pacer.due:
-                    await pacer.pause()
         finally:
             run.published[self.name] = {"id": topic_id(topic), "digests": digests}
 

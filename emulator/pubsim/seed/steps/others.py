@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from pubsim.api.awaiting import settled
 from pubsim.core.errors import ApiError
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 class RoleStep(Step):
     """A custom role with its permissions or, named by an address, a group with its members."""
 
+    phase = Phase.ROLES
+
     async def apply(self, run: Run) -> None:
         grants, is_role = run.cloud.iam.grants, "/roles/" in self.name
         before = (grants.custom_roles() if is_role else grants.groups()).get(self.name)
@@ -35,6 +37,8 @@ class RoleStep(Step):
 @dataclass(kw_only=True)
 class GrantStep(Step):
     """Adds to a policy, and takes out only what an earlier version of the seed put there."""
+
+    phase = Phase.GRANTS
 
     _positions: dict[str, Position] = field(default_factory=dict)
 
@@ -67,7 +71,8 @@ class GrantStep(Step):
 
 
 class BucketStep(Step):
-    in_dry_run: ClassVar[bool] = False
+    phase = Phase.BUCKETS
+    in_dry_run = False
 
     async def apply(self, run: Run) -> None:
         buckets = run.services.connectors.buckets
@@ -77,6 +82,8 @@ class BucketStep(Step):
 
 
 class NotificationStep(Step):
+    phase = Phase.NOTIFICATIONS
+
     async def apply(self, run: Run) -> None:
         notifications, wanted = run.notifications(), _notification(self.declared)
         if any(replace(config, id="") == wanted for config in notifications.configs(wanted.bucket)):
@@ -93,7 +100,8 @@ class NotificationStep(Step):
 class WithdrawnNotificationStep(Step):
     """A notification has no name, so editing one withdraws it and declares another."""
 
-    in_dry_run: ClassVar[bool] = False
+    phase = Phase.NOTIFICATIONS
+    in_dry_run = False
 
     async def apply(self, run: Run) -> None:
         notifications, unwanted = run.notifications(), _notification(self.declared)
@@ -103,6 +111,8 @@ class WithdrawnNotificationStep(Step):
 
 
 class TableStep(Step):
+    phase = Phase.TABLES
+
     async def apply(self, run: Run) -> None:
         from pubsim.connectors.tables.columns import TableSchema
 
@@ -121,7 +131,8 @@ class TableStep(Step):
 
 @dataclass(kw_only=True)
 class AlertStep(Step):
-    in_dry_run: ClassVar[bool] = False
+    phase = Phase.ALERTS
+    in_dry_run = False
 
     policy: "AlertPolicy"
 
@@ -138,7 +149,8 @@ class AlertStep(Step):
 
 
 class WithdrawnAlertStep(Step):
-    in_dry_run: ClassVar[bool] = False
+    phase = Phase.ALERTS
+    in_dry_run = False
 
     async def apply(self, run: Run) -> None:
         alerts = run.services.alerts
@@ -154,13 +166,11 @@ def withdrawals(earlier: dict[str, Any]) -> Iterator[Step]:
     for key, declared in earlier.items():
         phase, _, name = key.partition(" ")
         if phase == "grants":
-            yield GrantStep(phase=Phase.GRANTS, name=name, position=position, declared={})
+            yield GrantStep(name, position, declared={})
         elif phase == "alerts":
-            yield WithdrawnAlertStep(phase=Phase.ALERTS, name=name, position=position, declared=declared)
+            yield WithdrawnAlertStep(name, position, declared=declared)
         elif phase == "notifications":
-            yield WithdrawnNotificationStep(
-                phase=Phase.NOTIFICATIONS, name=name, position=position, declared=declared
-            )
+            yield WithdrawnNotificationStep(name, position, declared=declared)
 
 
 def _notification(declared: dict[str, Any]) -> "NotificationConfig":

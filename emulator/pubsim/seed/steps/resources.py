@@ -19,7 +19,7 @@ from pubsim.pubsub.config.sinks import EXPORTS
 from pubsim.pubsub.resources.topic import DELETED_TOPIC
 from pubsim.pubsub.schemas.schema import Schema
 from pubsim.seed.files.document import Position
-from pubsim.seed.steps.base import Run, Step, catalog_of, collection_of, find, is_lite, stored_name
+from pubsim.seed.steps.base import Phase, Run, Step, catalog_of, collection_of, find, is_lite, stored_name
 
 _MUTABLE = {
     "google.pubsub.v1.Topic": topic_config.MUTABLE_FIELDS,
@@ -48,6 +48,8 @@ async def create(run: Run, config: Config, **options: object) -> None:
 
 @dataclass(kw_only=True)
 class SchemaStep(Step):
+    phase = Phase.SCHEMAS
+
     revisions: Sequence[wire.pubsub.Schema]
     """Oldest first. Their IDs are the seed's own labels."""
 
@@ -87,6 +89,7 @@ class SchemaStep(Step):
 
 @dataclass(kw_only=True)
 class ResourceStep(Step):
+    phase: Phase
     config: Config
     options: dict[str, object] = field(default_factory=dict)
     """Further fields of the request that creates it."""
