@@ -12,7 +12,7 @@ from pubsim.testing.client.clock import Clock
 from pubsim.testing.client.control_client import CONTROL, ControlClient, EmulatorError, path_of
 from pubsim.testing.client.faults import Fault, FaultFields, FaultKind
 from pubsim.testing.client.names import Collection, check_not_lite, find_name, full_name, project_id
-from pubsim.testing.client.published import find, published
+from pubsim.testing.client.published import in_publish_order, published
 from pubsim.testing.client.publishing import publish_all
 from pubsim.testing.client.records import (
     Backlog,
@@ -24,7 +24,12 @@ from pubsim.testing.client.records import (
     State,
 )
 from pubsim.testing.client.tables import read_rows
-from pubsim.testing.launch.environment import client_environment, exported, lite_clients_ready
+from pubsim.testing.launch.environment import (
+    client_environment,
+    exported,
+    fixture_environment,
+    lite_clients_ready,
+)
 from pubsim.testing.launch.server_process import ServerProcess
 
 Data = bytes | str | Mapping[str, Any]
@@ -122,10 +127,10 @@ class Emulator:
 
     @contextmanager
     def _fixture_scope(self) -> Iterator[None]:
-        """Undoes what is enabled within it, and leaves what a fixture of a wider scope has enabled."""
+        """Sets the variables. At its end it undoes what was enabled within it, and nothing wider."""
         wider = self._patches
         try:
-            with ExitStack() as self._patches:
+            with exported(fixture_environment(self.host_port)), ExitStack() as self._patches:
                 yield
         finally:
             self._patches = wider
@@ -226,7 +231,9 @@ class Emulator:
         self, text: str, *, project: str | None = None, limit: int | None = None
     ) -> list[PublishedMessage]:
         """Recent and stored messages with the text in their data, a `key=value` attribute or their key."""
-        return find(self._client, text, project, limit)
+        path = path_of("messages", search=text, project=project_id(project), order="newest")
+        found = itertools.islice(self._client.pages(path, "messages"), limit)
+        return list(map(PublishedMessage.from_json, in_publish_order(found)))
 
     def history(self, message_id: str) -> History:
         """What has happened to a recent message, and where it stands in every subscription."""

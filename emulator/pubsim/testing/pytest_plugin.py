@@ -86,24 +86,20 @@ def _pubsim_server(pytestconfig: pytest.Config) -> "Emulator":
 @pytest.fixture(scope="session")
 def pubsim_session(_pubsim_server: "Emulator", pytestconfig: pytest.Config) -> Iterator["Emulator"]:
     """The server behind `pubsim`, with the environment set until the end: for fixtures of a wider scope."""
-    from pubsim.testing.launch.environment import exported, fixture_environment
-
     _check_clients(pytestconfig)
-    with exported(fixture_environment(_pubsim_server.host_port)), _pubsim_server._fixture_scope():
+    with _pubsim_server._fixture_scope():
         yield _pubsim_server
 
 
 @pytest.fixture
 def pubsim(_pubsim_server: "Emulator", request: pytest.FixtureRequest) -> Iterator["Emulator"]:
     """A Pub/Sub emulator, reset for this test, with PUBSUB_EMULATOR_HOST set."""
-    from pubsim.testing.launch.environment import exported, fixture_environment
-
     _check_clients(request.config)
     emulator = _pubsim_server
     project = emulator.project
     _reset_or_restart(emulator, request.config)
     request.node.stash[_IN_USE] = emulator, len(emulator.logs())
-    with exported(fixture_environment(emulator.host_port)), emulator._fixture_scope():
+    with emulator._fixture_scope():
         yield emulator
     emulator.project = project
 

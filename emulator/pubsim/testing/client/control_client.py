@@ -3,7 +3,7 @@
 import http.client
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -59,11 +59,9 @@ class ControlClient:
             raise EmulatorError(f"The emulator's address must be HOST:PORT, not {given!r}.") from None
         self.host, self.port = host, port
 
-    def request(
-        self, verb: str, path: str, body: object = None, headers: Mapping[str, str] | None = None
-    ) -> Any:
+    def request(self, verb: str, path: str, body: object = None) -> Any:
         """Sends bytes as they are and any other body as JSON. Gives parsed JSON, or else text."""
-        with self._exchange(verb, path, body, headers or {}) as response:
+        with self._exchange(verb, path, body) as response:
             content = response.read()
         is_json = response.headers.get_content_type() == "application/json"
         return json.loads(content) if is_json and content else content.decode(errors="replace")
@@ -78,7 +76,7 @@ class ControlClient:
 
     def events(self, path: str) -> Iterator[tuple[str, Any]]:
         """Server-sent events as they come: each one's type and its JSON data."""
-        with self._exchange("GET", path, None, {}) as response:
+        with self._exchange("GET", path) as response:
             kind = "message"
             for line in response:
                 field, _, value = line.partition(b": ")
@@ -89,15 +87,13 @@ class ControlClient:
                     kind = "message"
 
     @contextmanager
-    def _exchange(
-        self, verb: str, path: str, body: object, headers: Mapping[str, str]
-    ) -> Iterator[http.client.HTTPResponse]:
+    def _exchange(self, verb: str, path: str, body: object = None) -> Iterator[http.client.HTTPResponse]:
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         try:
             with closing(http.client.HTTPConnection(self.host, self.port, _CONNECT_SECONDS)) as connection:
                 connection.connect()
                 connection.sock.settimeout(self._timeout_seconds)
-                connection.request(verb, path, content, {**_HEADERS, **headers})
+                connection.request(verb, path, content, _HEADERS)
                 response = connection.getresponse()
                 if response.status >= 300:
                     raise self._refusal(response, path)

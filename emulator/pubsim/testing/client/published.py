@@ -1,13 +1,11 @@
 """Reads what was published: a topic's recent messages, and those that a search finds."""
 
-import itertools
 import warnings
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
 from pubsim.testing.client.control_client import ControlClient, path_of
-from pubsim.testing.client.names import project_id
 from pubsim.testing.client.records import PublishedMessage
 
 
@@ -25,12 +23,6 @@ def published(client: ControlClient, topic: str, first_page: Any = None) -> list
             stacklevel=3,
         )
     return list(map(PublishedMessage.from_json, messages))
-
-
-def find(client: ControlClient, text: str, project: str | None, limit: int | None) -> list[PublishedMessage]:
-    path = path_of("messages", search=text, project=project_id(project), order="newest")
-    found = itertools.islice(client.pages(path, "messages"), limit)
-    return list(map(PublishedMessage.from_json, in_publish_order(found)))
 
 
 def in_publish_order(messages: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:

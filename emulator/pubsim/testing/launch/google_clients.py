@@ -8,7 +8,7 @@ import gc
 import sys
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import grpc
@@ -31,17 +31,14 @@ class GoogleClients:
         self._suspects: list[weakref.ref[Any]] = []
         """The transports that are not yet known to be harmless."""
         self._our_channels: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._originals: list[tuple[object, str, object]] = []
+        self._patches = ExitStack()
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         for module in (grpc, grpc.aio):
             self._wrap(module, "insecure_channel", self._open_channel)
-        try:
+        with self._patches:
             yield
-        finally:
-            while self._originals:
-                setattr(*self._originals.pop())
 
     def strays(self) -> list[str]:
         """Describes each open client that points at anything but a server which this process has started."""
@@ -78,7 +75,7 @@ class GoogleClients:
 
     def _wrap(self, owner: object, name: str, around: Callable[..., Any]) -> None:
         original = getattr(owner, name)
-        self._originals.append((owner, name, original))
+        self._patches.callback(setattr, owner, name, original)
         setattr(
             owner, name, functools.wraps(original)(lambda *given, **named: around(original, *given, **named))
         )
