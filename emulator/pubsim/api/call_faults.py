@@ -85,8 +85,10 @@ class CallFaults:
     ) -> Fault | None:
         for active in self.faults.matching(kind, resource):
             # A stream's opening request has no effect whose reply could be lost.
-            applies = _names(active.fault, method) and not (opening and active.fault.after_effect)
-            if applies and self.faults.roll(active, f"{method.name} on {resource}"):
+            if opening and active.fault.after_effect:
+                continue
+            named = active.fault.method is None or method.is_called(active.fault.method)
+            if named and self.faults.roll(active, f"{method.name} on {resource}"):
                 return active.fault
         return None
 
@@ -311,7 +313,3 @@ class StreamFaults:
 def injected(fault: Fault) -> ApiError:
     when = "after" if fault.after_effect else "before"
     return ApiError(f"A fault injected this error {when} the call took effect.", code=fault.code)
-
-
-def _names(fault: Fault, method: Method) -> bool:
-    return fault.method is None or method.is_called(fault.method)

@@ -10,6 +10,7 @@ from pubsim.control.services import Services, saving
 from pubsim.core import times
 from pubsim.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument
 from pubsim.core.names import project_number
+from pubsim.core.text import camel
 from pubsim.storage_api.listing import page_size
 from pubsim.storage_api.request import HttpError, Json, Request, check_kinds
 
@@ -18,12 +19,12 @@ _NO_PROJECT = "<none>"
 
 _SWITCHES = ("versioning", "autoclass", "hierarchicalNamespace")
 _WITHOUT_EFFECT = ("lifecycle", "retentionPolicy", "defaultEventBasedHold", "cors", "website", "logging")
-_NOTIFICATION_FIELDS = {
-    "topic": ("topic", str),
-    "payload_format": ("payloadFormat", str),
-    "event_types": ("eventTypes", list),
-    "object_name_prefix": ("objectNamePrefix", str),
-    "custom_attributes": ("customAttributes", dict),
+_NOTIFICATION_FIELDS: dict[str, type] = {
+    "topic": str,
+    "payload_format": str,
+    "event_types": list,
+    "object_name_prefix": str,
+    "custom_attributes": dict,
 }
 
 
@@ -45,9 +46,8 @@ class BucketCalls:
             self._buckets.create(name, _project(request), fields)
             resource = self._resource(name)
         idle = [key for key in _SWITCHES if fields.get(key, {}).get("enabled")]
-        for key in idle + [
-            key for key in _WITHOUT_EFFECT if fields.get(key) not in (None, False, [], {}, {"rule": []})
-        ]:
+        idle += (key for key in _WITHOUT_EFFECT if fields.get(key) not in (None, False, [], {}, {"rule": []}))
+        for key in idle:
             self._cloud.runtime.warn_once(f"A bucket's {key} is echoed, and has no effect.")
         return resource
 
@@ -93,11 +93,11 @@ class BucketCalls:
         body = await request.json()
         given = {
             key: body[spelling]
-            for key, (camel_case, _) in _NOTIFICATION_FIELDS.items()
-            for spelling in (camel_case, key)
+            for key in _NOTIFICATION_FIELDS
+            for spelling in (camel(key), key)
             if spelling in body
         }
-        check_kinds(given, **{key: kind for key, (_, kind) in _NOTIFICATION_FIELDS.items()})
+        check_kinds(given, **_NOTIFICATION_FIELDS)
         config = NotificationConfig(bucket, **{"topic": "", **given})
         if not all(
             isinstance(text, str) for text in (*config.event_types, *config.custom_attributes.values())

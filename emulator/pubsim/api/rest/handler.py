@@ -111,13 +111,9 @@ def _get_project(cloud: Cloud, verb: str, path: str) -> Response:
     names.check_project_name(match[1])
     project = names.id_of(match[1])
     if match[2]:
-        return Response(
-            dump_json({"name": match[1] + match[2], "projectId": project, "billingEnabled": True})
-        )
-    cloud.lite.projects.learn(project)
-    number = names.project_number(project)
-    return Response(
-        dump_json(
-            {"projectNumber": number, "projectId": project, "lifecycleState": "ACTIVE", "name": project}
-        )
-    )
+        fields = {"name": match[1] + match[2], "projectId": project, "billingEnabled": True}
+    else:
+        cloud.lite.projects.learn(project)
+        number = names.project_number(project)
+        fields = {"projectNumber": number, "projectId": project, "lifecycleState": "ACTIVE", "name": project}
+    return Response(dump_json(fields))

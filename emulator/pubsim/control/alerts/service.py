@@ -21,9 +21,8 @@ from pubsim.core.runtime import Reset, log
 from pubsim.storage.json_table import JsonTable
 
 if TYPE_CHECKING:
-    from pubsim.control.alerts.incident import Incident
     from pubsim.control.alerts.policy import AlertPolicy
-    from pubsim.control.alerts.watch import Watch
+    from pubsim.control.alerts.watch import Incident, Watch
     from pubsim.control.metrics.definition import SharedSubjects
 
 MAX_POLICIES = 100

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from pubsim.cloud import Cloud
-from pubsim.control.alerts.incident import Incident
 from pubsim.control.alerts.policy import AlertPolicy
 from pubsim.control.metrics import SPELLINGS
 from pubsim.control.metrics.definition import Kind, SharedSubjects, Subject
@@ -16,6 +15,20 @@ from pubsim.core.faults import in_scope
 # Cloud Monitoring's sampling period.
 _DEFAULT_WINDOW_SECONDS = 60
 _REMEMBERED_NAMES = 16_384
+
+
+@dataclass(slots=True, eq=False)
+class Incident:
+    """One spell in which a resource broke a policy."""
+
+    policy: str
+    resource: str
+    labels: dict[str, str]
+    summary: str
+    value: float
+    """The latest reading that broke the policy."""
+    opened_ns: int
+    closed_ns: int | None = None
 
 
 @dataclass(slots=True)

@@ -8,8 +8,9 @@ from pydantic import Field, model_validator
 from pubsim.api.awaiting import settled
 from pubsim.control.bodies import Body
 from pubsim.control.routes import PREFIX
+from pubsim.control.routes.messages.inspect import PageSize
 from pubsim.control.services import Services, saving
-from pubsim.core.registry import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE
+from pubsim.core.registry import DEFAULT_PAGE_SIZE
 
 
 class TableField(Body):
@@ -75,7 +76,7 @@ def router(services: Services) -> APIRouter:
     @routes.get("/{table}/rows", response_model=RowPage)
     async def list_rows(
         table: str,
-        page_size: Annotated[int, Query(alias="pageSize", ge=0, le=MAX_PAGE_SIZE)] = DEFAULT_PAGE_SIZE,
+        page_size: PageSize = DEFAULT_PAGE_SIZE,
         page_token: Annotated[str, Query(alias="pageToken", pattern="^[0-9]{0,18}$")] = "",
     ) -> Response:
         """The rows, in the order of their writing. A page of large rows is shorter."""

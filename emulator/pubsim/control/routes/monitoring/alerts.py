@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter
 from pydantic import Field
 
-from pubsim.control.alerts.incident import Incident
 from pubsim.control.alerts.policy import AlertPolicy
+from pubsim.control.alerts.watch import Incident
 from pubsim.control.bodies import Body
 from pubsim.control.pacing import paced
 from pubsim.control.routes import PREFIX
@@ -46,7 +46,7 @@ def _report(incident: Incident) -> IncidentReport:
     return IncidentReport(
         policy=incident.policy,
         resource=incident.resource,
-        labels=dict(incident.labels),
+        labels=incident.labels,
         state=_state(incident),
         summary=incident.summary,
         value=incident.value,

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from pubsim.cloud import Cloud
 from pubsim.control.bodies import Body
-from pubsim.control.pacing import paced
+from pubsim.control.pacing import paced, pausing
 from pubsim.control.routes import PREFIX
 from pubsim.control.services import Services
 from pubsim.control.views.links import (
@@ -44,11 +44,8 @@ async def _projects(cloud: Cloud) -> list[ProjectSummary]:
     topics = Counter(project_of(topic.name) for topic in cloud.pubsub.topics.registry.unsorted())
     topics.update(cloud.lite.projects.id_of(project_of(topic.name)) for topic in cloud.lite.topics.registry)
     backlogs = defaultdict(list)
-    figures = (
-        (each.name, each.backlog_messages, each.oldest_unacked_age_seconds) for each in statuses(cloud)
-    )
-    for name, count, age in await paced(figures):
-        backlogs[project_of(name)].append((count, age))
+    async for each in pausing(statuses(cloud)):
+        backlogs[project_of(each.name)].append((each.backlog_messages, each.oldest_unacked_age_seconds))
     return await paced(
         ProjectSummary(
             project=project,

@@ -11,7 +11,6 @@ from pubsim.control.bodies import Body
 from pubsim.control.routes import PREFIX
 from pubsim.control.services import Services, saving
 from pubsim.iam.grants import is_project
-from pubsim.iam.members import checked_email
 
 Members = Annotated[
     list[str],
@@ -154,8 +153,7 @@ def router(services: Services) -> APIRouter:
     async def set_group(email: str, body: Group) -> Group:
         """Creates or replaces a group. Groups may hold groups."""
         async with saving(cloud):
-            grants.set_group(email, body.members)
-        return Group(members=grants.groups().get(checked_email(email), []))
+            return Group(members=grants.set_group(email, body.members))
 
     @routes.delete("/groups/{email}")
     async def delete_group(email: str) -> dict[str, str]:
