@@ -65,8 +65,9 @@ class GlobalPlacement(Placement):
         self.allow(())
 
     def allow(self, regions: Sequence[str]) -> None:
-        self.regions = tuple(regions) or _ANY_REGION
-        self.home = zones_of(self.regions[0], self.names[0])[:2]
+        before, self.regions = self.regions, tuple(regions) or _ANY_REGION
+        if self.regions != before:
+            self.home = zones_of(self.regions[0], self.names[0])[:2]
 
     def current_zones(self) -> tuple[str, ...]:
         return self._pair_in_service() or self.home

@@ -49,8 +49,8 @@ class Subscription:
         matches = compile_filter(config.filter) if config.filter else None
         # A detached one has no messages, and so nothing to save.
         saved_as = 0 if config.detached else reader_id
-        policy = Policy.of(config, pulled=self.sink_kind is None)
-        self.backlog = Backlog(self.name, saved_as, policy, matches, topic.log, partial(forward, self))
+        self._policy = Policy.of(config, pulled=self.sink_kind is None)
+        self.backlog = Backlog(self.name, saved_as, self._policy, matches, topic.log, partial(forward, self))
         self.on_expired: Callable[[], object] = lambda: None
         self.on_replaced: Signal[Subscription] = Signal()
         """Tells its streams and waiting Pulls of the one that a reset puts in its place."""
@@ -66,20 +66,24 @@ class Subscription:
         """Whether a new subscription with its settings would be any different."""
         return self.topic.log.used or bool(self._context.runtime.requests[self.name].counts)
 
-    def configure(self, config: wire.pubsub.Subscription, retained_from: int | None = None) -> None:
-        backlog, kind_before = self.backlog, self.sink_kind
-        self.config, self.sink_kind = config, next(iter(sink_kinds(config)), None)
+    def start(self, retained_from: int | None = None) -> None:
+        """Puts its settings into effect. `retained_from` is for a restart."""
+        config = self.config
         pipeline = self._context.transforms.pipeline(config.message_transforms)
         retain_ns = (
             times.nanoseconds(config.message_retention_duration) if config.retain_acked_messages else 0
         )
-        backlog.configure(
-            Policy.of(config, pulled=self.sink_kind is None), pipeline, retain_ns, retained_from
-        )
-        if self.sink_kind is not kind_before:
-            backlog.last_error = None
-            backlog.close_consumers(wrong_kind())
+        self.backlog.configure(self._policy, pipeline, retain_ns, retained_from)
         self._schedule_expiry()
+
+    def configure(self, config: wire.pubsub.Subscription) -> None:
+        kind_before = self.sink_kind
+        self.config, self.sink_kind = config, next(iter(sink_kinds(config)), None)
+        self._policy = Policy.of(config, pulled=self.sink_kind is None)
+        self.start()
+        if self.sink_kind is not kind_before:
+            self.backlog.last_error = None
+            self.backlog.close_consumers(wrong_kind())
 
     def restore(self, row: wire.stored.Subscription) -> None:
         self._last_active_ns = self._saved_active_ns = row.last_active_ns
@@ -87,7 +91,7 @@ class Subscription:
             self.backlog.close()
         else:
             self.backlog.restore(row.kept_until_ns)
-        self.configure(self.config, row.retained_from)
+        self.start(row.retained_from)
 
     def save(self) -> None:
         if self._deleted:

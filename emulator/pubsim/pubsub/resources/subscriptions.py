@@ -118,7 +118,7 @@ class Subscriptions(Catalog[Subscription]):
         if config.detached:
             subscription.backlog.close()
         subscription.backlog.save()
-        subscription.configure(config)
+        subscription.start()
         subscription.save()
         return self._attach(subscription)
 

@@ -46,12 +46,16 @@ class Transforms:
 
     def check(self, configs: Sequence[wire.pubsub.MessageTransform]) -> Eventually[None]:
         """Create-time checks on MessageTransforms. A disabled function need not load."""
+        if not configs:
+            return None
         check_configs(configs)
         udfs = [step.javascript_udf for step in self._enabled(configs) if step.HasField("javascript_udf")]
         return self._run(object(), lambda engine, _: check_functions(engine, udfs)) if udfs else None
 
     def pipeline(self, configs: Sequence[wire.pubsub.MessageTransform]) -> Pipeline | None:
         """Cheap, and called on every update and at start-up. None if no transform would run."""
+        if not configs:
+            return None
         steps = [step for step in self._enabled(configs) if not step.HasField("ai_inference")]
         return Pipeline(self._run, steps) if steps else None
 

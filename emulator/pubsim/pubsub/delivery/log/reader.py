@@ -89,7 +89,7 @@ class Reader:
         return self.log.stored_end
 
     def oldest_publish_time_ns(self) -> int | None:
-        for segment, mask in self.parts():
+        for segment, mask in self.parts() if self.count else ():
             return segment.publish_time_ns(bits.lowest_index(mask))
         return None
 
@@ -123,10 +123,7 @@ class Reader:
 
     def replace(self, contents: Contents) -> None:
         """With a filter, the contents must be its matches, all in parts. Failures are forgotten."""
-        old_marks = [self.marks[each] for each in self._marked_ids]
-        self.marks, self._marked_ids = {}, []
-        if self._saves:
-            self._journal.remove_marks(self.log.id, self.id)
+        old_marks = self._give_up_marks()
         self._take(contents)
         self.save_cursor()
         for mark in self.marks.values() if self._saves else ():
@@ -157,11 +154,10 @@ class Reader:
                     failures[count] = failures.get(count, 0) | bits.BIT[index]
 
     def close(self) -> None:
-        self.replace(Contents([], self.log.stored_end))
-        if self._saves:
-            self._journal.remove_marks(self.log.id, self.id)
         if self._follows:
             self.log.move_cursor(self.cursor, None)
+        for mark in self._give_up_marks():
+            self.log.unmark(mark)
         self.closed, self._follows, self._saves = True, False, False
         self._count = self._size_bytes = 0
 
@@ -188,6 +184,14 @@ class Reader:
         self._move_past(segment)
         return raised
 
+    def _give_up_marks(self) -> list[Mark]:
+        """The log keeps their segments until it is told to `unmark` them."""
+        if self._saves:
+            self._journal.remove_marks(self.log.id, self.id)
+        marks = list(map(self.marks.pop, self._marked_ids))
+        self._marked_ids.clear()
+        return marks
+
     def _take(self, contents: Contents) -> None:
         """Fills a reader that has no marks."""
         for segment, mask in contents.parts:
@@ -197,7 +201,7 @@ class Reader:
         if self._follows:
             self._count, self._size_bytes = -self.log.appended_count, -self.log.appended_bytes
             self.log.move_cursor(cursor_before, self.cursor)
-        for segment, mask in self.parts():
+        for segment, mask in self.parts() if self.marks or self.cursor < self.log.stored_end else ():
             self._count += mask.bit_count()
             self._size_bytes += segment.size_of(mask)
 

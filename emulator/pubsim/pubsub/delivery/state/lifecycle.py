@@ -240,7 +240,8 @@ class Lifecycle:
 
     def forget_deliveries(self) -> None:
         """Every message waits again, and every lease given so far is over."""
-        self.flights.clear()
+        if self.flights.count:
+            self.flights.clear()
         self.queue.clear()
         self._lapsed.clear()
         self._first_since_seek = next(self._deliveries)
