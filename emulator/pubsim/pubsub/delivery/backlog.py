@@ -25,6 +25,7 @@ from pubsim.pubsub.delivery.seek import SeekEffect, effect_of, in_snapshot, reta
 from pubsim.pubsub.delivery.state.entries import Phase
 from pubsim.pubsub.delivery.state.lifecycle import Forward, Lifecycle, Nack
 from pubsim.pubsub.delivery.watch import Watch
+from pubsim.pubsub.stats import SubscriptionStats
 from pubsim.pubsub.transforms.service import Pipeline
 from pubsim.storage.store import Room
 
@@ -52,27 +53,41 @@ class Backlog:
     ) -> None:
         """It starts empty. Call `restore` or `save`, and then `configure`."""
         reader = self._reader = Reader(topic.segments, reader_id, matches)
-        lifecycle = self._lifecycle = Lifecycle(name, policy, topic, reader, forward)
         self._topic = topic
+        self._forward = forward
+        self._pipeline: Pipeline | None = None
+        self._started: Distributor | None = None
         self._clock = reader.log.store.runtime.clock
-        self._distributor = Distributor(lifecycle)
-        self._expiry = Expiry(reader, self._drop_expired, self._is_idle, self._distributor.run)
+        self._expiry = Expiry(reader, self._drop_expired, self._is_idle, self.deliver)
         self.name = name
         self.policy = policy
-        self.stats = lifecycle.stats
-        self.stats.keyed_elsewhere = topic.stats.keyed
-        self.consumers = self._distributor.consumers.keys()
-        self.parse_ack_ids = lifecycle.ack_ids.parse
+        self.stats = SubscriptionStats(keyed_elsewhere=topic.stats.keyed)
+        self.consumers: Collection[Consumer] = ()
         self.retained: RetentionWindow | None = None
         """With `retain_acked_messages`: everything recent, acked or not."""
         self.last_error: str | None = None
         """Why its push endpoint or export destination takes nothing, while that lasts."""
-        self.on_empty = lifecycle.on_empty
+        self.on_empty: Signal[()] = Signal()
         self.on_seek: Signal[()] = Signal()
         self.on_appended = reader.log.on_appended
         topic.subscriptions += 1
         if matches is not None:
             topic.filtered[reader] = self._passed_over
+
+    @property
+    def _distributor(self) -> Distributor:
+        """Made at its first use, so that a subscription which nobody reads is quick to make and to reset."""
+        if self._started is None:
+            lifecycle = Lifecycle(
+                self.name, self.policy, self._topic, self._reader, self._forward, self.stats, self.on_empty
+            )
+            self._started = Distributor(lifecycle, self._pipeline)
+            self.consumers = self._started.consumers.keys()
+        return self._started
+
+    @property
+    def _lifecycle(self) -> Lifecycle:
+        return self._distributor.lifecycle
 
     # Settings
 
@@ -88,9 +103,10 @@ class Backlog:
         self, policy: Policy, pipeline: Pipeline | None, retain_acked_ns: int, retained_from: int | None
     ) -> None:
         """`retained_from` is for a restart."""
-        self.policy = self._lifecycle.policy = policy
-        self._lifecycle.queue.one_per_key = policy.exactly_once
-        self._distributor.pipeline = pipeline
+        self.policy, self._pipeline = policy, pipeline
+        if self._started:
+            self._started.pipeline, self._lifecycle.policy = pipeline, policy
+            self._lifecycle.queue.one_per_key = policy.exactly_once
         if not self._reader.closed:
             if retain_acked_ns and retained_from is None:
                 retained_from = self._reader.first_id()
@@ -100,7 +116,8 @@ class Backlog:
     def clear(self) -> None:
         """Drops every message without a trace, those on their way to a client too."""
         if self._reader.count:
-            self._lifecycle.forget_deliveries()
+            if self._started:
+                self._lifecycle.forget_deliveries()
             self._reader.replace(Contents([], self._reader.log.stored_end))
             self._expiry.schedule()
             for consumer in list(self.consumers):
@@ -109,14 +126,17 @@ class Backlog:
     def close(self) -> None:
         """Drops every message, and takes no more."""
         if not self._reader.closed:
-            self._lifecycle.forget_deliveries()
-            self._expiry.set_duration(0)
+            if self._started:
+                self._lifecycle.forget_deliveries()
+            self._expiry.close()
             self.retained = self._topic.adjusted(self.retained, 0, None)
             self._topic.subscriptions -= 1
             self._topic.filtered.pop(self._reader, None)
             self._reader.close()
             self.on_empty.emit()
-            drop_callbacks(self._lifecycle, self._lifecycle.flights, self._lifecycle.queue, self._expiry)
+        if self._started:
+            drop_callbacks(self._lifecycle, self._lifecycle.flights, self._lifecycle.queue)
+        drop_callbacks(self)
 
     # Consumers
 
@@ -127,8 +147,10 @@ class Backlog:
     def wake(self, consumer: Consumer) -> None:
         self._distributor.wake(consumer)
 
-    def zones_changed(self) -> None:
-        self._distributor.run()
+    def deliver(self) -> None:
+        """For when something outside it may have made messages deliverable, such as a zone's return."""
+        if self._started:
+            self._started.run()
 
     def stop_pulling(self, consumer: Consumer) -> None:
         """Its leases stand until they are acked or expire: an ack may come by another route."""
@@ -156,6 +178,9 @@ class Backlog:
         return Watch(self._lifecycle, self._distributor, patience_ns, on_change)
 
     # Leases
+
+    def parse_ack_ids(self, ack_ids: Sequence[str]) -> list[Receipt]:
+        return self._lifecycle.ack_ids.parse(ack_ids)
 
     def ack(self, receipts: Iterable[Receipt], client: str = "") -> Refused:
         """For a client. Without exactly-once, its old ack ID counts while the message is leased again."""
@@ -261,7 +286,7 @@ class Backlog:
 
     @property
     def leased_count(self) -> int:
-        return self._lifecycle.flights.leased_count
+        return self._lifecycle.flights.leased_count if self._started else 0
 
     @property
     def kept_until_ns(self) -> int:

@@ -13,10 +13,10 @@ from pubsim.pubsub.transforms.service import Pipeline
 
 
 class Distributor:
-    def __init__(self, lifecycle: Lifecycle) -> None:
+    def __init__(self, lifecycle: Lifecycle, pipeline: Pipeline | None) -> None:
         runtime = lifecycle.reader.log.store.runtime
         self.consumers: dict[Consumer, None] = {}
-        self.pipeline: Pipeline | None = None
+        self.pipeline = pipeline
         self.closed_streams = ClosedStreams(runtime, lifecycle)
         self.arrivals = 0
         self.left_ns = 0
@@ -24,7 +24,7 @@ class Distributor:
         self.on_run: Callable[[], object] | None = None
         """Told of every change that may give a consumer work."""
         self._runtime = runtime
-        self._lifecycle = lifecycle
+        self.lifecycle = lifecycle
         self._faults = DeliveryFaults(runtime, lifecycle)
         self._in_turn: OrderedDict[Consumer, None] = OrderedDict()
         """Those that may have room, the longest unserved first."""
@@ -36,7 +36,7 @@ class Distributor:
 
     def attach(self, consumer: Consumer) -> None:
         # A publish spends no time on a subscription that has no consumer.
-        self._lifecycle.reader.log.on_appended.connect(self.run)
+        self.lifecycle.reader.log.on_appended.connect(self.run)
         consumer.attached = True
         self.arrivals += 1
         self.consumers[consumer] = None
@@ -49,9 +49,9 @@ class Distributor:
         self.left_ns = self._runtime.wall_clock.now_ns()
         self.consumers.pop(consumer, None)
         self._in_turn.pop(consumer, None)
-        self._lifecycle.queue.reserved.pop(consumer, None)
+        self.lifecycle.queue.reserved.pop(consumer, None)
         if not self.consumers:
-            self._lifecycle.reader.log.on_appended.disconnect(self.run)
+            self.lifecycle.reader.log.on_appended.disconnect(self.run)
 
     def wake(self, consumer: Consumer) -> None:
         self._queue_up(consumer)
@@ -66,7 +66,7 @@ class Distributor:
             self._run_again = True
             return
         clock = self._runtime.clock
-        if clock.jumping and self._lifecycle.policy.pulled:
+        if clock.jumping and self.lifecycle.policy.pulled:
             # A client cannot ack in the middle of a jump, so a lease given now would only expire again.
             clock.call_after_jump(self.run)
             return
@@ -83,7 +83,7 @@ class Distributor:
             self._in_turn[consumer] = None
 
     def _serve_all(self) -> None:
-        lifecycle, releases, in_turn = self._lifecycle, self.closed_streams.releases, self._in_turn
+        lifecycle, releases, in_turn = self.lifecycle, self.closed_streams.releases, self._in_turn
         while releases and any(min(consumer.room()) > 0 for consumer in in_turn):
             releases.pop()()
         unleased = lifecycle.reader.count - lifecycle.flights.leased_count
@@ -100,7 +100,7 @@ class Distributor:
         if messages <= 0 or size_bytes <= 0 or consumer.transforming:
             del self._in_turn[consumer]
             return True
-        lifecycle = self._lifecycle
+        lifecycle = self.lifecycle
         if lifecycle.queue.first_for(consumer) is None:
             return False
         response = ResponseBuilder(lifecycle, consumer, min(messages, share), size_bytes)
@@ -127,7 +127,7 @@ class Distributor:
     def _transformed(self, consumer: Consumer, kept: list[Delivery]) -> None:
         if consumer not in self.consumers:
             receipts = [delivery.receipt for delivery in kept]
-            self._lifecycle.release(receipts, "its subscriber left while it was being transformed")
+            self.lifecycle.release(receipts, "its subscriber left while it was being transformed")
             self.run()
             return
         consumer.transforming = False
@@ -143,5 +143,5 @@ class Distributor:
             self._tell_if_nothing(consumer)
 
     def _tell_if_nothing(self, consumer: Consumer) -> None:
-        if consumer.attached and not (consumer.transforming or self._lifecycle.queue.searching):
+        if consumer.attached and not (consumer.transforming or self.lifecycle.queue.searching):
             consumer.found_nothing()

@@ -162,4 +162,4 @@ class Subscriptions(Catalog[Subscription]):
 
     def _zones_changed(self) -> None:
         for subscription in self.registry.unsorted():
-            subscription.backlog.zones_changed()
+            subscription.backlog.deliver()

@@ -38,6 +38,10 @@ class Expiry:
         self._duration_ns = duration_ns
         self.schedule()
 
+    def close(self) -> None:
+        self.set_duration(0)
+        drop_callbacks(self)
+
     def schedule(self) -> None:
         """Call after a seek."""
         if self._timer is not None:
@@ -107,9 +111,8 @@ class RetentionWindow:
         self._expiry.set_duration(duration_ns)
 
     def close(self) -> None:
-        self.set_duration(0)
+        self._expiry.close()
         self._reader.close()
-        drop_callbacks(self._expiry)
 
     def _drop(self, segment: Segment, mask: int) -> bool:
         self._reader.remove(segment, mask)

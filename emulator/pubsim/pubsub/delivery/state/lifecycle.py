@@ -67,18 +67,28 @@ class _DeadLetters(NamedTuple):
 
 
 class Lifecycle:
-    def __init__(self, name: str, policy: Policy, topic: TopicLog, reader: Reader, forward: Forward) -> None:
+    def __init__(
+        self,
+        name: str,
+        policy: Policy,
+        topic: TopicLog,
+        reader: Reader,
+        forward: Forward,
+        stats: SubscriptionStats,
+        on_empty: Signal[()],
+    ) -> None:
         store = reader.log.store
         self.name = name
         self.policy = policy
         self.topic = topic
         self.reader = reader
         self.queue = ReadyQueue(reader, ordered=policy.ordered)
+        self.queue.one_per_key = policy.exactly_once
         self.flights = Flights(store, self.queue, self._ran_out)
         self.ack_ids = AckIds(name)
-        self.stats = SubscriptionStats()
+        self.stats = stats
         self.on_change: Callable[[], object] = lambda: None
-        self.on_empty: Signal[()] = Signal()
+        self.on_empty = on_empty
         self._forward = forward
         self._clock = store.runtime.clock
         self._deliveries = store.runtime.serial_numbers
