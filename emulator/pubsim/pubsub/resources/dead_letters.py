@@ -34,7 +34,8 @@ def forward(
     context: Context,
     topics: Topics,
     subscription: Subscription,
-    records: Sequence[bytes],
+    bodies: Sequence[bytes],
+    publish_times_ns: Sequence[int],
     key: str,
     room: Room,
     attempts: int,
@@ -63,8 +64,9 @@ def forward(
         ):
             if not context.iam.agent_may(project, permission, resource):
                 raise PermissionDenied(f"the service agent lacks {permission} on {resource}")
-        ids = topic.publish([_dead_letter(record, added) for record in records], key, room)
-        return then(ids, partial(Copies, topic.log))
+        endings = {time_ns: _attributes(added, time_ns) for time_ns in set(publish_times_ns)}
+        letters = map(_dead_letter, bodies, map(endings.__getitem__, publish_times_ns))
+        return then(topic.publish(list(letters), key, room), partial(Copies, topic.log))
 
     def stuck(error: ApiError) -> None:
         what = f"{subscription.name} cannot dead-letter, so delivery goes on"
@@ -84,7 +86,7 @@ def origin(record: bytes) -> tuple[str, bytes]:
         if key.startswith(ATTRIBUTE_PREFIX)
     }
     source = f"projects/{added.get('SubscriptionProject')}/subscriptions/{added.get('Subscription')}"
-    return source if added else "", _unstamped(message)
+    return source if added else "", message.SerializeToString(deterministic=True)
 
 
 def send_back(
@@ -106,16 +108,14 @@ def send_back(
     return then(target.backlog.take_back(records, key, room), check_still_there)
 
 
-def _dead_letter(record: bytes, added: dict[str, str]) -> bytes:
-    message = wire.pubsub.PubsubMessage.FromString(record)
-    published = _EPOCH + timedelta(milliseconds=times.nanoseconds(message.publish_time) // times.MILLISECOND)
-    message.attributes.update(added)
-    message.attributes[f"{ATTRIBUTE_PREFIX}TopicPublishTime"] = published.isoformat(timespec="milliseconds")
-    return _unstamped(message)
+def _attributes(added: dict[str, str], publish_time_ns: int) -> bytes:
+    published = _EPOCH + timedelta(milliseconds=publish_time_ns // times.MILLISECOND)
+    added = added | {f"{ATTRIBUTE_PREFIX}TopicPublishTime": published.isoformat(timespec="milliseconds")}
+    return wire.pubsub.PubsubMessage(attributes=added).SerializeToString(deterministic=True)
 
 
-def _unstamped(message: wire.pubsub.PubsubMessage) -> bytes:
-    """Built anew rather than appended to, so that a message in a cycle does not grow."""
-    message.ClearField("message_id")
-    message.ClearField("publish_time")
-    return message.SerializeToString(deterministic=True)
+def _dead_letter(body: bytes, attributes: bytes) -> bytes:
+    """Protobuf merges what is appended. A second-time dead letter is built anew, or a cycle would grow it."""
+    if ATTRIBUTE_PREFIX.encode() not in body:
+        return body + attributes
+    return wire.pubsub.PubsubMessage.FromString(body + attributes).SerializeToString(deterministic=True)

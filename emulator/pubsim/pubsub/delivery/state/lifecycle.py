@@ -47,7 +47,13 @@ class Copies(NamedTuple):
 
 class Forward(Protocol):
     def __call__(
-        self, records: Sequence[bytes], key: str, room: Room, attempts: int, cause: str
+        self,
+        bodies: Sequence[bytes],
+        times_ns: Sequence[int],
+        key: str,
+        room: Room,
+        attempts: int,
+        cause: str,
     ) -> Eventually[Copies]:
         """Publishes to the dead-letter topic."""
 
@@ -395,8 +401,11 @@ class Lifecycle:
         entry, segment = flight.entry, flight.entry.segment
 
         def forward() -> Eventually[Copies]:
-            records, key = segment.records(flight.mask), segment.key(bits.lowest_index(flight.mask))
-            return self._forward(records, key, self.room_for_copy(segment, flight.mask), attempts, cause)
+            mask = flight.mask
+            key, room = segment.key(bits.lowest_index(mask)), self.room_for_copy(segment, mask)
+            return self._forward(
+                segment.bodies(mask), segment.publish_times_ns(mask), key, room, attempts, cause
+            )
 
         def stored(sent_ids: Sequence[int], copies: Copies) -> None:
             self.stats.dead_lettered += flight.mask.bit_count()
