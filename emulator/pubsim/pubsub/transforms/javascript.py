@@ -15,8 +15,6 @@ from pubsim.pubsub.transforms.engine import Engine
 Outcome = bytes | ApiError | None
 """The new serialized PubsubMessage (ID, time and ordering key kept), why it failed, or None if dropped."""
 
-_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
-
 
 def check_functions(engine: Engine, udfs: Sequence[wire.pubsub.JavaScriptUDF]) -> None:
     for udf in udfs:
@@ -35,15 +33,19 @@ def run_function(
     engine: Engine, udf: wire.pubsub.JavaScriptUDF, records: Sequence[bytes], stop_at_failure: bool
 ) -> list[Outcome]:
     """The outcomes of the first records, one at least."""
-    inputs = [_arguments(wire.pubsub.PubsubMessage.FromString(record)) for record in records]
+    # Here, to keep it off the start-up path.
+    import orjson
+
+    messages = list(map(wire.pubsub.PubsubMessage.FromString, records))
+    inputs = [orjson.dumps(_arguments(message)).decode() for message in messages]
     results = engine.run(udf.code, udf.function_name, inputs, stop_at_failure)
     return [
-        _returned(udf, record, text) if succeeded else _failure(udf, text)
-        for record, (succeeded, text) in zip(records, results, strict=False)
+        _returned(udf, message, text) if succeeded else _failure(udf, text)
+        for message, (succeeded, text) in zip(messages, results, strict=False)
     ]
 
 
-def _arguments(message: wire.pubsub.PubsubMessage) -> str:
+def _arguments(message: wire.pubsub.PubsubMessage) -> object:
     # On a topic it is empty, as in production.
     metadata = {"message_id": message.message_id}
     if message.HasField("publish_time"):
@@ -52,7 +54,7 @@ def _arguments(message: wire.pubsub.PubsubMessage) -> str:
         metadata["ordering_key"] = message.ordering_key
     attributes = message.attributes
     sorted_attributes = {key: attributes[key] for key in sorted(attributes)}
-    return _encode([{"data": _as_text(message.data), "attributes": sorted_attributes}, metadata])
+    return {"data": _as_text(message.data), "attributes": sorted_attributes}, metadata
 
 
 def _as_text(data: bytes) -> str:
@@ -68,8 +70,7 @@ def _to_the_second(seconds: int) -> str:
     return times.rfc3339(min(max(seconds, 0), times.TIMESTAMP_SECONDS[-1]) * times.SECOND)
 
 
-def _returned(udf: wire.pubsub.JavaScriptUDF, record: bytes, text: str) -> Outcome:
-    message = wire.pubsub.PubsubMessage.FromString(record)
+def _returned(udf: wire.pubsub.JavaScriptUDF, message: wire.pubsub.PubsubMessage, text: str) -> Outcome:
     try:
         result = json.loads(text)
         if result is None:
