@@ -25,11 +25,11 @@ class Histogram:
         self.counts[bisect_left(self.bounds, value)] += times
         self.total += value * times
 
-    def add_all(self, values: Sequence[int]) -> None:
+    def add_all(self, values: Sequence[int], total: int) -> None:
         bucket = bisect_left(self.bounds, min(values))
         if bucket == bisect_left(self.bounds, max(values)):
             self.counts[bucket] += len(values)
-            self.total += sum(values)
+            self.total += total
         else:
             for value in values:
                 self.add(value)

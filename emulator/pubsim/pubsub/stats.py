@@ -16,47 +16,63 @@ BILLED_STAMP_BYTES = 20 + 16
 _HEALTHY_ACK_LATENCY_NS = 30 * times.SECOND
 _PARSED_MESSAGES = 16
 _PARSED_BYTES = 32 << 10
-
-
-def billed_size(records: Sequence[bytes], at_least: int = 0) -> int:
-    """Of serialized messages: their data, attributes, keys, times and IDs, without protobuf's framing.
-
-    Parsing would copy every byte, so a large batch's framing is reckoned from a few messages, evenly spread.
-    """
-    count, encoded = len(records), sum(map(len, records))
-    size = encoded + BILLED_STAMP_BYTES * count
-    if size > at_least and (most := min(_PARSED_MESSAGES, count * _PARSED_BYTES // encoded)):
-        sample = records[:: -(-count // most)]
-        joined = b"".join(sample)
-        columns = wire.views.PublishColumns.Messages.FromString(joined)
-        texts = columns.ordering_keys[:] + columns.attributes.keys[:] + columns.attributes.values[:]
-        framing = len(joined) - sum(map(len, columns.data[:])) - len("".join(texts).encode())
-        size -= framing * count // len(sample)
-    return max(size, at_least)
+_ALL_MEASURED = 100
+_THEN_MEASURED_EVERY = 32
 
 
 @dataclass(slots=True)
-class TopicStats:
+class Billed:
+    """Messages are billed for their data, attributes, keys, times and IDs, but not for protobuf's framing.
+
+    Finding the framing takes a parse, so it is measured on a sample of a request, and of the requests.
+    """
+
+    billed_bytes: int = 0
+    _requests: int = 0
+    _framing_bytes: float = 0
+    """Of one message."""
+
+    def _bill(self, bodies: Sequence[bytes], encoded_bytes: int, at_least: int) -> None:
+        size_bytes = encoded_bytes + BILLED_STAMP_BYTES * len(bodies)
+        if size_bytes > at_least:
+            if self._requests < _ALL_MEASURED or not self._requests % _THEN_MEASURED_EVERY:
+                self._framing_bytes = _framing_of(bodies, encoded_bytes)
+            self._requests += 1
+            size_bytes -= round(self._framing_bytes * len(bodies))
+        self.billed_bytes += max(size_bytes, at_least)
+
+
+def _framing_of(bodies: Sequence[bytes], encoded_bytes: int) -> float:
+    most = min(_PARSED_MESSAGES, len(bodies) * _PARSED_BYTES // encoded_bytes)
+    if not most:
+        return 0
+    sample = bodies[:: -(-len(bodies) // most)]
+    joined = b"".join(sample)
+    columns = wire.views.PublishColumns.Messages.FromString(joined)
+    texts = columns.ordering_keys[:] + columns.attributes.keys[:] + columns.attributes.values[:]
+    return (len(joined) - sum(map(len, columns.data[:])) - len("".join(texts).encode())) / len(sample)
+
+
+@dataclass(slots=True)
+class TopicStats(Billed):
     published: int = 0
     published_to_nobody: int = 0
     """With no subscription, retention or snapshot to keep them."""
     keyed: int = 0
-    billed_bytes: int = 0
     message_sizes: Histogram = field(default_factory=lambda: Histogram(SIZE_BOUNDS_BYTES))
 
-    def add_publish(self, records: Sequence[bytes], sizes: Sequence[int]) -> None:
+    def add_publish(self, bodies: Sequence[bytes], sizes: Sequence[int], encoded_bytes: int) -> None:
         self.published += len(sizes)
-        self.billed_bytes += billed_size(records, MIN_BILLED_BYTES)
-        self.message_sizes.add_all(sizes)
+        self._bill(bodies, encoded_bytes, MIN_BILLED_BYTES)
+        self.message_sizes.add_all(sizes, encoded_bytes)
 
 
 @dataclass(slots=True)
-class SubscriptionStats:
+class SubscriptionStats(Billed):
     """`sent` and `acked` are by delivery type; a filter's automatic acks have the type "filter"."""
 
     sent: Counter[str] = field(default_factory=Counter)
     acked: Counter[str] = field(default_factory=Counter)
-    billed_bytes: int = 0
     nacked: int = 0
     expired: int = 0
     extended: int = 0
@@ -78,15 +94,14 @@ class SubscriptionStats:
     """By response class and response code."""
     push_latencies_ms: Histogram = field(default_factory=lambda: Histogram(LATENCY_BOUNDS_MS))
 
-    def bill(self, delivery_type: str, records: Sequence[bytes]) -> None:
+    def bill(self, delivery_type: str, bodies: Sequence[bytes], encoded_bytes: int) -> None:
         """For messages that go out together. An export or a filter makes no request, so it has no minimum."""
-        if delivery_type == "push" and max(map(len, records)) + BILLED_STAMP_BYTES <= MIN_BILLED_BYTES:
-            self.billed_bytes += MIN_BILLED_BYTES * len(records)
-        elif delivery_type == "push":
-            self.billed_bytes += sum(billed_size((record,), MIN_BILLED_BYTES) for record in records)
+        if delivery_type == "push":
+            for body in bodies:
+                self._bill((body,), len(body), MIN_BILLED_BYTES)
         else:
             pulled = delivery_type in ("pull", "streaming_pull")
-            self.billed_bytes += billed_size(records, MIN_BILLED_BYTES if pulled else 0)
+            self._bill(bodies, encoded_bytes, MIN_BILLED_BYTES if pulled else 0)
 
     def add_acks(self, delivery_type: str, count: int, delivered_ns: int, now_ns: int) -> None:
         self.acked[delivery_type] += count

@@ -71,14 +71,15 @@ def test_the_bill_can_be_worked_out_from_its_assumptions(api, batch):
     [("pull", 2072), ("streaming_pull", 2072), ("push", 3026), ("bigquery", 2072)],
 )
 def test_the_minimum_is_for_each_request(delivery_type, billed):
-    def bill(*sizes):
+    def bill(*sizes, times=1):
         stats = SubscriptionStats()
-        stats.bill(
-            delivery_type, [types.PubsubMessage(data=b"x" * size).SerializeToString() for size in sizes]
-        )
+        bodies = [types.PubsubMessage(data=b"x" * size).SerializeToString() for size in sizes]
+        for _ in range(times):
+            stats.bill(delivery_type, bodies, sum(map(len, bodies)))
         return stats.billed_bytes
 
     assert bill(10, 1990) == billed
+    assert bill(1990, times=1000) == 1000 * 2026
     assert bill(10) == (46 if delivery_type == "bigquery" else 1000)
     assert bill(*[1000] * 500) == 500 * 1036
 

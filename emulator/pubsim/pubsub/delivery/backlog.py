@@ -344,7 +344,8 @@ class Backlog:
         self.stats.acked["filter"] += len(indexes)
         if published.key:
             self.stats.keyed_elsewhere += len(indexes)
-        self.stats.bill("filter", bits.select(published.bodies, indexes))
+        bodies = bits.select(published.bodies, indexes)
+        self.stats.bill("filter", bodies, sum(map(len, bodies)))
         label = EventKind.FILTERED, self.name, NO_MATCH + self.policy.filter_text, ""
         self._topic.history.record(bits.select(published.ids, indexes), label)
 

@@ -10,6 +10,7 @@ from pubsim.pubsub.delivery.response_builder import ResponseBuilder
 from pubsim.pubsub.delivery.state.lifecycle import Lifecycle
 from pubsim.pubsub.delivery.transforms import transform_deliveries
 from pubsim.pubsub.transforms.service import Pipeline
+from pubsim.wire.stamps import STAMP_BYTES
 
 
 class Distributor:
@@ -114,7 +115,7 @@ class Distributor:
         bodies: list[bytes] = []
         for delivery in response.deliveries:
             bodies += delivery.bodies
-        lifecycle.stats.bill(consumer.delivery_type, bodies)
+        lifecycle.stats.bill(consumer.delivery_type, bodies, response.taken_bytes - STAMP_BYTES * len(bodies))
         if self.pipeline is None:
             consumer.deliver(response.deliveries)
         else:

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
-
 from pubsim import wire
 from pubsim.core import times
 from pubsim.core.calls import Call
@@ -55,7 +52,7 @@ class _Pull(Consumer):
         self._response: Deferred[bytes] | None = response
         self._max_messages = max_messages
         self._timer: Timer | None = None
-        self._send: Callable[[Callable[[], None]], None] = operator.call
+        self._waits_on: Runtime | None = None
 
     def pull_from(self, subscription: Subscription) -> None:
         self._subscription = subscription
@@ -64,8 +61,7 @@ class _Pull(Consumer):
         subscription.backlog.pull(self)
 
     def wait(self, runtime: Runtime, seconds: float) -> None:
-        # Only a Pull that was there before a publish can overtake its answer.
-        self._send = runtime.after_delivery_delay
+        self._waits_on = runtime
         self._timer = runtime.wall_clock.call_later(times.from_seconds(seconds), self.give_up)
 
     def room(self) -> tuple[int, int]:
@@ -73,7 +69,11 @@ class _Pull(Consumer):
 
     def deliver(self, deliveries: list[Delivery]) -> None:
         self._leave()
-        self._send(lambda: self._answer(deliveries if self._any_leased(deliveries) else []))
+        if self._waits_on is None:
+            self._answer(deliveries)
+        else:
+            # Only a Pull that was there before a publish can overtake its answer.
+            self._waits_on.after_delivery_delay(lambda: self._answer_if_leased(deliveries))
 
     def found_nothing(self) -> None:
         if self.attached and not self.can_wait:
@@ -84,9 +84,10 @@ class _Pull(Consumer):
         if self._response is not None:
             self._response.fail(error)
 
-    def _any_leased(self, deliveries: list[Delivery]) -> bool:
+    def _answer_if_leased(self, deliveries: list[Delivery]) -> None:
         """A reset may come during the delivery delay."""
-        return any(self._subscription.backlog.is_leased(delivery.receipt) for delivery in deliveries)
+        is_leased = self._subscription.backlog.is_leased
+        self._answer(deliveries if any(is_leased(each.receipt) for each in deliveries) else [])
 
     def _move_to(self, successor: Subscription) -> None:
         self._subscription.backlog.stop_pulling(self)

@@ -177,7 +177,7 @@ class TopicLog:
             remark = "a dead letter, sent back to one subscription"
         self.history.record(ids, (EventKind.PUBLISHED, self.name, remark, ""))
         if addressee is None:
-            self.stats.add_publish(batch.records, sizes)
+            self.stats.add_publish(batch.records, sizes, batch.size_bytes)
             if key:
                 self.stats.keyed += len(ids)
             if not self.subscriptions and not log.has_cursors:
