@@ -4,8 +4,8 @@ Protobuf lets a later field override an earlier one, so setting a field is appen
 that the publisher sent. Message IDs have sixteen digits.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 
 from pubsim.wire import field_header, int_field
 
@@ -42,12 +42,11 @@ def received_messages(
     ack_opening = _header(1, len(ack_head) + 3) + ack_head
     # Six pieces a message, filled in by column so that no Python runs per message.
     pieces = [ack_opening] * (6 * len(bodies))
-    sizes, ack_size = list(map(len, bodies)), len(ack_opening) + 3
+    sizes, ack_size = map(len, bodies), len(ack_opening) + 3
     if attempts.count(attempts[0]) == len(attempts):
-        openings = {size: _opening(size, attempts[0], ack_size) for size in set(sizes)}
-        pieces[0::6] = map(openings.__getitem__, sizes)
+        pieces[0::6] = map(_opening_by_size(ack_size, attempts[0]), sizes)
     else:
-        pieces[0::6] = map(_opening, sizes, attempts, [ack_size] * len(sizes))
+        pieces[0::6] = map(partial(_opening, ack_size), attempts, sizes)
     pieces[1::6] = bodies
     pieces[2::6], pieces[3::6] = _stamps(ids, times_ns)
     pieces[5::6] = ack_suffixes
@@ -66,8 +65,13 @@ def _stamps(ids: Sequence[int], times_ns: Sequence[int]) -> tuple[list[bytes], l
     return heads, tails
 
 
+@lru_cache(maxsize=8)
+def _opening_by_size(ack_field_size: int, attempt: int) -> Callable[[int], bytes]:
+    return lru_cache(maxsize=4096)(partial(_opening, ack_field_size, attempt))
+
+
 @lru_cache(maxsize=4096)
-def _opening(body_size: int, attempt: int, ack_field_size: int) -> bytes:
+def _opening(ack_field_size: int, attempt: int, body_size: int) -> bytes:
     """A ReceivedMessage up to where its message begins. The ack ID follows the message."""
     record_size = body_size + STAMP_BYTES
     fields = (int_field(3, attempt) if attempt else b"") + field_header(2, record_size)

@@ -11,6 +11,7 @@ import sys
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from io import BytesIO
 from itertools import accumulate, groupby, pairwise
 from typing import TypeAlias
 
@@ -21,14 +22,15 @@ from pubsim.wire.stamps import STAMP_BYTES, stamped
 
 _SMALL_PUBLISH_BYTES = 8 << 10
 _SHARED_SEGMENT_BYTES = 64 << 10
-_OBJECT_BYTES = 600
+_OBJECT_BYTES = 700
 """What a segment takes beside its data and its columns, as measured on CPython."""
 
 
 class Segment:
     __slots__ = (
-        "_bounds", "_key_bytes", "_keys", "_pieces", "_times_ns", "addressee", "end_id", "id", "ids",
-        "is_open", "length", "loose", "marks", "place", "present", "released_bytes", "zones",
+        "_body_bytes", "_key_bytes", "_keys", "_offsets", "_pieces", "_sizes", "_times_ns", "addressee",
+        "end_id", "id", "ids", "is_open", "length", "loose", "marks", "place", "present", "released_bytes",
+        "zones",
     )  # fmt: skip
 
     def __init__(self, batch: Batch, key: str, addressee: int) -> None:
@@ -55,7 +57,8 @@ class Segment:
         self._times_ns: int | array[int] = batch.publish_time_ns
         self._keys: str | list[str] = key
         self._key_bytes = sys.getsizeof(key) if key else 0
-        self._pieces, self._bounds = _packed(records)
+        self._pieces: list[bytes]
+        self._pack(records)
 
     @classmethod
     def of_publishes(cls, batches: Sequence[Batch]) -> Segment:
@@ -89,6 +92,8 @@ class Segment:
         other = Segment.__new__(Segment)
         for name in self.__slots__:
             setattr(other, name, getattr(self, name))
+        # These grow as it is read, which another thread may do.
+        other._offsets = array("I", [0])
         return other
 
     def to_stored(self) -> Batch:
@@ -105,12 +110,12 @@ class Segment:
         else:
             details.ordering_keys.extend(self._keys)
         records = self.bodies(self.present)
-        return Batch(self.id, records, self._bounds[-1], times_ns[0], details.SerializeToString(), self.zones)
+        return Batch(self.id, records, self._body_bytes, times_ns[0], details.SerializeToString(), self.zones)
 
     @property
     def size_bytes(self) -> int:
         """Of its messages as they are delivered."""
-        return self._bounds[-1] + STAMP_BYTES * len(self.ids)
+        return self._body_bytes + STAMP_BYTES * len(self.ids)
 
     @property
     def packed(self) -> bytes:
@@ -121,10 +126,10 @@ class Segment:
 
     @property
     def memory_bytes(self) -> int:
-        per_message = 4 if isinstance(self._times_ns, int) else 20
+        per_message = 8 if isinstance(self._times_ns, int) else 24
         if not isinstance(self._keys, str):
             per_message += 8
-        return _OBJECT_BYTES + self._bounds[-1] + self._key_bytes + per_message * len(self.ids)
+        return _OBJECT_BYTES + self._body_bytes + self._key_bytes + per_message * len(self.ids)
 
     @property
     def last_publish_time_ns(self) -> int:
@@ -133,7 +138,7 @@ class Segment:
     def has_room_for(self, batch: Batch) -> bool:
         return (
             self.is_open
-            and batch.size_bytes <= min(_SMALL_PUBLISH_BYTES, _SHARED_SEGMENT_BYTES - self._bounds[-1])
+            and batch.size_bytes <= min(_SMALL_PUBLISH_BYTES, _SHARED_SEGMENT_BYTES - self._body_bytes)
             and self.length + len(batch.records) <= bits.WIDTH
             and batch.zones == self.zones
         )
@@ -151,7 +156,8 @@ class Segment:
         self.end_id, self.loose = batch.first_offset + count, True
         self.ids.fromlist([*range(batch.first_offset, self.end_id)])
         self._times_ns.fromlist([batch.publish_time_ns] * count)
-        self._bounds.fromlist([*accumulate(map(len, records), initial=self._bounds.pop())])
+        self._sizes.fromlist(list(map(len, records)))
+        self._body_bytes += batch.size_bytes
         # Joined only when they are read, since each join copies all that came before.
         self._pieces += records
         self.length += count
@@ -168,7 +174,7 @@ class Segment:
     def keep_only(self, mask: int) -> None:
         slots = self.slots(mask)
         keys = self._keys if isinstance(self._keys, str) else list(bits.select(self._keys, slots))
-        self._pieces, self._bounds = _packed(self.bodies(mask))
+        self._pack(self.bodies(mask))
         self._set_columns(bits.select(self.ids, slots), self.publish_times_ns(mask), keys)
         self.present, self.is_open = mask, False
 
@@ -221,27 +227,41 @@ class Segment:
         return [bits.from_indexes(indexes) for _, indexes in groupby(bits.indexes_of(mask), self.key)]
 
     def sizes(self, mask: int) -> list[int]:
-        bounds = self._bounds
-        return [bounds[slot + 1] - bounds[slot] + STAMP_BYTES for slot in self.slots(mask)]
+        return [self._sizes[slot] + STAMP_BYTES for slot in self.slots(mask)]
 
     def size_of(self, mask: int) -> int:
         if mask == self.present:
             return self.size_bytes
         slots = self.slots(mask)
         if isinstance(slots, range):
-            return self._bounds[slots.stop] - self._bounds[slots.start] + STAMP_BYTES * len(slots)
+            return self._offset(slots.stop) - self._offset(slots.start) + STAMP_BYTES * len(slots)
         return sum(self.sizes(mask))
 
     def bodies(self, mask: int) -> list[bytes]:
         """Serialized PubsubMessages without their IDs and times."""
-        data, bounds, slots = self.packed, self._bounds, self.slots(mask)
+        data, sizes, slots = self.packed, self._sizes, self.slots(mask)
         if isinstance(slots, range):
-            return [data[start:end] for start, end in pairwise(bounds[slots.start : slots.stop + 1])]
-        return [data[bounds[slot] : bounds[slot + 1]] for slot in slots]
+            # It shares the bytes, and cuts them twice as fast as slices do.
+            stream = BytesIO(data)
+            stream.seek(self._offset(slots.start))
+            return list(map(stream.read, sizes[slots.start : slots.stop]))
+        return [data[(start := self._offset(slot)) : start + sizes[slot]] for slot in slots]
 
     def records(self, mask: int) -> list[bytes]:
         """Serialized PubsubMessages as subscribers get them."""
         return stamped(self.bodies(mask), self.ids_of(mask), self.publish_times_ns(mask))
+
+    def _pack(self, bodies: Sequence[bytes]) -> None:
+        self._pieces = [b"".join(bodies)]
+        self._body_bytes = len(self._pieces[0])
+        self._sizes, self._offsets = array("I", list(map(len, bodies))), array("I", [0])
+
+    def _offset(self, slot: int) -> int:
+        """Offsets are worked out as they are needed, since most segments are only read whole."""
+        offsets = self._offsets
+        if slot >= len(offsets):
+            offsets.fromlist([*accumulate(self._sizes[len(offsets) - 1 :], initial=offsets[-1])][1:])
+        return offsets[slot]
 
     def _slot_of(self, index: int) -> int:
         return index if len(self.ids) == self.length else (self.present & (bits.BIT[index] - 1)).bit_count()
@@ -255,11 +275,6 @@ class Segment:
         self.ids, self._times_ns, self._keys = array("q", ids), array("q", times_ns), keys
         if isinstance(keys, list):
             self._key_bytes = sum(map(sys.getsizeof, filter(None, keys)))
-
-
-def _packed(bodies: Sequence[bytes]) -> tuple[list[bytes], array[int]]:
-    """End to end, and where each begins and ends."""
-    return [b"".join(bodies)], array("I", list(accumulate(map(len, bodies), initial=0)))
 
 
 Part: TypeAlias = tuple[Segment, int]
