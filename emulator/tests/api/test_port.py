@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import random
 import socket
 import ssl
 import sys
@@ -12,6 +14,8 @@ import grpc
 import pytest
 from cryptography import x509
 
+from pubsim import wire
+from pubsim.api.port.relay import splice
 from tests.fuzz import port as port_fuzzer
 from tests.support.google_clients import eventually
 from tests.support.raw_clients import altered_server, connect, read_response, send, topic_and_subscription
@@ -53,6 +57,47 @@ def test_both_loopbacks(server):
 def test_grpc_over_tls(server, ca):
     with grpc.secure_channel(server.host_port, grpc.ssl_channel_credentials(ca.encode())) as channel:
         assert channel.unary_unary(CHECK)(b"", timeout=30) == SERVING
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_large_calls_pass_whole_in_both_directions(server, project, ca, tls):
+    topic, subscription = topic_and_subscription(server, project)
+    options, credentials = (
+        [("grpc.max_receive_message_length", -1)],
+        grpc.ssl_channel_credentials(ca.encode()),
+    )
+    sent = [random.Random(size).randbytes(size) for size in (32_000, 33_000, 300_000, 3_000_000, 9_000_000)]
+    with (
+        grpc.secure_channel(server.host_port, credentials, options)
+        if tls
+        else grpc.insecure_channel(server.host_port, options)
+    ) as channel:
+        publish = channel.unary_unary("/google.pubsub.v1.Publisher/Publish")
+        pull = channel.unary_unary("/google.pubsub.v1.Subscriber/Pull")
+        requests = (wire.pubsub.PublishRequest(topic=topic, messages=[{"data": data}]) for data in sent)
+        for call in [publish.future(request.SerializeToString()) for request in requests]:
+            call.result(30)
+        request = wire.pubsub.PullRequest(subscription=subscription, max_messages=1).SerializeToString()
+        responses = [call.result(30) for call in [pull.future(request) for _ in sent]]
+    received = [wire.pubsub.PullResponse.FromString(each).received_messages[0] for each in responses]
+    assert sorted((each.message.data for each in received), key=len) == sent
+
+
+@pytest.mark.skipif(not hasattr(os, "splice"), reason="only Linux splices")
+def test_a_splice_returns_what_a_full_socket_did_not_take():
+    (client, source), (target, reader), pipe = socket.socketpair(), socket.socketpair(), os.pipe()
+    with client, source, target, reader, open(pipe[0]), open(pipe[1], "w"):
+        source.setblocking(False)
+        target.setblocking(False)
+        assert splice(source.fileno(), target.fileno(), *pipe) == b""
+        client.send(b"first")
+        assert splice(source.fileno(), target.fileno(), *pipe) == b""
+        assert reader.recv(100) == b"first"
+        with contextlib.suppress(BlockingIOError):
+            while target.send(bytes(4096)):
+                pass
+        client.send(b"second")
+        assert splice(source.fileno(), target.fileno(), *pipe) == b"second"
 
 
 def test_grpc_through_connect(server, ca):

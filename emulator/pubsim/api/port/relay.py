@@ -1,25 +1,42 @@
 """Passes a connection's bytes to grpcio and back, since grpcio cannot adopt an accepted socket."""
 
 import asyncio
+import os
 import socket
 import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
 
 Address = str | tuple[str, int]
 """On Linux an abstract Unix socket's name, elsewhere a host and port."""
 
 _SEND_BUFFER_BYTES = 2 << 20
+_READ_BYTES = 32 << 10
+_PIPE_BYTES = 1 << 20
 
 
-class _End(asyncio.Protocol):
+class _End(asyncio.BufferedProtocol):
     """Writes what it reads to the other end, and stops that end reading while its own writes back up."""
 
     def __init__(self, other: asyncio.Transport, closed: asyncio.Future[None] | None = None) -> None:
         self._other = other
         self._closed = closed
+        self._buffer = memoryview(bytearray(_READ_BYTES))
+        self.splice: Callable[[], bytes] | None = None
+        """Set if the kernel can pass bytes from this end to the other."""
+        # uvloop keeps a write that is under this limit until its turn ends, and nothing may overtake that.
+        other.set_write_buffer_limits(_READ_BYTES - 1)
 
-    def data_received(self, data: bytes) -> None:
-        if not self._other.is_closing():
-            self._other.write(data)
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        other = self._other
+        if not other.is_closing():
+            other.write(self._buffer[:nbytes].tobytes())
+            if nbytes == _READ_BYTES and self.splice and not other.get_write_buffer_size():
+                other.write(self.splice())
 
     def pause_writing(self) -> None:
         if not self._other.is_closing():
@@ -35,9 +52,31 @@ class _End(asyncio.Protocol):
             self._closed.set_result(None)
 
 
+def splice(source: int, target: int, pipe_out: int, pipe_in: int) -> bytes:
+    """Passes on what is waiting without copying it, and returns whatever the target did not take."""
+    size = 0
+    # A socket that has failed will say so to its transport too.
+    with suppress(OSError):
+        size = os.splice(source, pipe_in, _PIPE_BYTES, flags=os.SPLICE_F_NONBLOCK)
+        size -= os.splice(pipe_out, target, size, flags=os.SPLICE_F_NONBLOCK)
+    return os.read(pipe_out, size)
+
+
+@cache
+def _pipe() -> tuple[int, int]:
+    """It is always left empty, so one serves every connection."""
+    import fcntl
+
+    ends = os.pipe()
+    with suppress(OSError):
+        fcntl.fcntl(ends[0], fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    return ends
+
+
 async def relay(client: asyncio.Transport, first_bytes: bytes, address: Address) -> None:
     """Takes a client whose reading is paused, and returns when its connection has ended. Cancel to end it."""
     loop = asyncio.get_running_loop()
+    pipe = _pipe() if hasattr(os, "splice") and client.get_extra_info("ssl_object") is None else None
     # uvloop's own way to connect refuses the name of an abstract Unix socket.
     if sys.platform == "linux":
         link = socket.socket(socket.AF_UNIX)
@@ -48,12 +87,17 @@ async def relay(client: asyncio.Transport, first_bytes: bytes, address: Address)
     # A large publish then goes in one write, and is not copied into the transport's own buffer.
     link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
     await loop.sock_connect(link, address)
-    server, _ = await loop.create_connection(lambda: _End(client), sock=link)
+    server, server_end = await loop.create_connection(lambda: _End(client), sock=link)
     if client.is_closing():
         server.close()
         return
     closed = loop.create_future()
-    client.set_protocol(_End(server, closed))
+    client_end = _End(server, closed)
+    if pipe:
+        near, far = (each.get_extra_info("socket").fileno() for each in (client, server))
+        client_end.splice = partial(splice, near, far, *pipe)
+        server_end.splice = partial(splice, far, near, *pipe)
+    client.set_protocol(client_end)
     client.resume_reading()
     server.write(first_bytes)
     try:
