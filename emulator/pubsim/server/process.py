@@ -13,7 +13,6 @@ from pubsim.server.options import Options
 
 _OPEN_FILES = 65_536
 _WAKE_SECONDS = 0.25
-_REUSED_BLOCK_BYTES = 24 << 20
 
 
 def run(options: Options) -> int:
@@ -24,9 +23,6 @@ def run(options: Options) -> int:
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     # We never use gRPC in a child process, and its fork handlers cost time on every call.
     os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
-    # glibc maps each large block afresh, at a page fault for every 4 KiB, until it has seen one of that
-    # size freed. This one is never touched, so it costs nothing.
-    bytes(_REUSED_BLOCK_BYTES)
     try:
         # Listening before grpcio loads lets an early client wait, where a refused one would back off.
         listeners = listen(options.host, options.port)

@@ -21,6 +21,7 @@ from pubsim.control.alerts.service import Alerts
 from pubsim.control.services import Services
 from pubsim.core.settings import Settings
 from pubsim.server.collector import Collector
+from pubsim.server.heap import Heap
 from pubsim.server.logs import log_call
 from pubsim.server.options import Options
 from pubsim.server.timers import ClockDriver
@@ -87,17 +88,8 @@ def _build_services(options: Options, journal: Journal, shut_down: Callable[[], 
     if options.verbose:
         dispatcher.observer = log_call
     services = Services(cloud, dispatcher, Connectors(cloud), Alerts(cloud), shut_down)
-    if sys.platform == "linux":
-        cloud.on_reset.connect(lambda _: _trim_heap())
+    Heap(cloud)
     return services
-
-
-def _trim_heap() -> None:
-    """glibc keeps what each thread has freed, which after large requests is a hundred MiB. musl does not."""
-    import ctypes
-
-    if (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)) is not None:
-        trim(0)
 
 
 def _stop_on_request(stop: Callable[[], object], options: Options) -> None:

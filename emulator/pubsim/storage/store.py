@@ -5,12 +5,15 @@ from enum import Enum, auto
 
 from pubsim.core.errors import ResourceExhausted
 from pubsim.core.runtime import Runtime
+from pubsim.core.settings import MIB
+from pubsim.core.signal import Signal
 from pubsim.storage.journal import Journal
 from pubsim.storage.zones import Zones
 
 # Production's message IDs have sixteen digits.
 FIRST_ID = 10**15 + 1
 _FULL = "storage full"
+_GROWING_FROM_BYTES, _GROWTH_STEP_BYTES = 32 * MIB, 8 * MIB
 
 
 class Room(Enum):
@@ -33,6 +36,9 @@ class Store:
         """The memory that Pub/Sub's messages take, with the records of their delivery."""
         self.free_some: Callable[[], bool] = lambda: False
         """Takes a step in giving up bytes that nobody wants. False if there was none to take."""
+        self.on_growing: Signal[()] = Signal()
+        """Told every few MiB while a large backlog builds up."""
+        self._told_at_bytes = 0
         saved = dict(journal.rows("counters"))
         self._next_message_id = int(saved.get("message", FIRST_ID))
         self._next_object_id = int(saved.get("object", 1))
@@ -51,6 +57,10 @@ class Store:
         return self._next_object_id - 1
 
     def check_room(self, size_bytes: int, room: Room) -> None:
+        self._told_at_bytes = min(self._told_at_bytes, self.used_bytes)
+        if self.used_bytes > max(self._told_at_bytes + _GROWTH_STEP_BYTES, _GROWING_FROM_BYTES):
+            self._told_at_bytes = self.used_bytes
+            self.on_growing.emit()
         limit = self.runtime.settings.max_storage_bytes
         while self.used_bytes + size_bytes > limit and self.free_some():
             pass
