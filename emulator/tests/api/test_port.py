@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import random
 import socket
 import ssl
@@ -15,7 +14,6 @@ import pytest
 from cryptography import x509
 
 from pubsim import wire
-from pubsim.api.port.relay import splice
 from tests.fuzz import port as port_fuzzer
 from tests.support.google_clients import eventually
 from tests.support.raw_clients import altered_server, connect, read_response, send, topic_and_subscription
@@ -83,21 +81,23 @@ def test_large_calls_pass_whole_in_both_directions(server, project, ca, tls):
     assert sorted((each.message.data for each in received), key=len) == sent
 
 
-@pytest.mark.skipif(not hasattr(os, "splice"), reason="only Linux splices")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux splices")
 def test_a_splice_returns_what_a_full_socket_did_not_take():
-    (client, source), (target, reader), pipe = socket.socketpair(), socket.socketpair(), os.pipe()
-    with client, source, target, reader, open(pipe[0]), open(pipe[1], "w"):
+    from pubsim.api.port.splice import splice
+
+    (client, source), (target, reader) = socket.socketpair(), socket.socketpair()
+    with client, source, target, reader:
         source.setblocking(False)
         target.setblocking(False)
-        assert splice(source.fileno(), target.fileno(), *pipe) == b""
+        assert splice(source.fileno(), target.fileno()) == b""
         client.send(b"first")
-        assert splice(source.fileno(), target.fileno(), *pipe) == b""
+        assert splice(source.fileno(), target.fileno()) == b""
         assert reader.recv(100) == b"first"
         with contextlib.suppress(BlockingIOError):
             while target.send(bytes(4096)):
                 pass
         client.send(b"second")
-        assert splice(source.fileno(), target.fileno(), *pipe) == b"second"
+        assert splice(source.fileno(), target.fileno()) == b"second"
 
 
 def test_grpc_through_connect(server, ca):

@@ -1,19 +1,16 @@
 """Passes a connection's bytes to grpcio and back, since grpcio cannot adopt an accepted socket."""
 
 import asyncio
-import os
 import socket
 import sys
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 
 Address = str | tuple[str, int]
 """On Linux an abstract Unix socket's name, elsewhere a host and port."""
 
 _SEND_BUFFER_BYTES = 2 << 20
 _READ_BYTES = 32 << 10
-_PIPE_BYTES = 1 << 20
 
 
 class _End(asyncio.BufferedProtocol):
@@ -52,31 +49,9 @@ class _End(asyncio.BufferedProtocol):
             self._closed.set_result(None)
 
 
-def splice(source: int, target: int, pipe_out: int, pipe_in: int) -> bytes:
-    """Passes on what is waiting without copying it, and returns whatever the target did not take."""
-    size = 0
-    # A socket that has failed will say so to its transport too.
-    with suppress(OSError):
-        size = os.splice(source, pipe_in, _PIPE_BYTES, flags=os.SPLICE_F_NONBLOCK)
-        size -= os.splice(pipe_out, target, size, flags=os.SPLICE_F_NONBLOCK)
-    return os.read(pipe_out, size)
-
-
-@cache
-def _pipe() -> tuple[int, int]:
-    """It is always left empty, so one serves every connection."""
-    import fcntl
-
-    ends = os.pipe()
-    with suppress(OSError):
-        fcntl.fcntl(ends[0], fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-    return ends
-
-
 async def relay(client: asyncio.Transport, first_bytes: bytes, address: Address) -> None:
     """Takes a client whose reading is paused, and returns when its connection has ended. Cancel to end it."""
     loop = asyncio.get_running_loop()
-    pipe = _pipe() if hasattr(os, "splice") and client.get_extra_info("ssl_object") is None else None
     # uvloop's own way to connect refuses the name of an abstract Unix socket.
     if sys.platform == "linux":
         link = socket.socket(socket.AF_UNIX)
@@ -93,10 +68,12 @@ async def relay(client: asyncio.Transport, first_bytes: bytes, address: Address)
         return
     closed = loop.create_future()
     client_end = _End(server, closed)
-    if pipe:
+    if sys.platform == "linux" and client.get_extra_info("ssl_object") is None:
+        from pubsim.api.port.splice import splice
+
         near, far = (each.get_extra_info("socket").fileno() for each in (client, server))
-        client_end.splice = partial(splice, near, far, *pipe)
-        server_end.splice = partial(splice, far, near, *pipe)
+        client_end.splice = partial(splice, near, far)
+        server_end.splice = partial(splice, far, near)
     client.set_protocol(client_end)
     client.resume_reading()
     server.write(first_bytes)

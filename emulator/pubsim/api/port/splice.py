@@ -1,0 +1,31 @@
+"""Linux's way to pass bytes from one socket to another without copying them."""
+
+import fcntl
+import os
+import sys
+from contextlib import suppress
+from functools import cache
+
+assert sys.platform == "linux"
+
+_PIPE_BYTES = 1 << 20
+
+
+def splice(source: int, target: int) -> bytes:
+    """Passes on what is waiting, and returns whatever the target did not take. Neither socket may block."""
+    size = 0
+    # A socket that has failed will say so to its transport too.
+    with suppress(OSError):
+        pipe_out, pipe_in = _pipe()
+        size = os.splice(source, pipe_in, _PIPE_BYTES, flags=os.SPLICE_F_NONBLOCK)
+        size -= os.splice(pipe_out, target, size, flags=os.SPLICE_F_NONBLOCK)
+    return os.read(pipe_out, size) if size else b""
+
+
+@cache
+def _pipe() -> tuple[int, int]:
+    """It is always left empty, so one serves every connection."""
+    ends = os.pipe()
+    with suppress(OSError):
+        fcntl.fcntl(ends[0], fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    return ends
