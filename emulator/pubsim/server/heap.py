@@ -1,55 +1,41 @@
-"""Hints to glibc's allocator. A fresh page costs a fault, which takes longer than filling it does."""
+"""Hints to glibc's allocator, so that memory follows what is stored and a fresh page costs little."""
 
 import mmap
 import sys
-from functools import cache
-from typing import Any
+from ctypes import CDLL, c_int, c_size_t, c_void_p
 
 from pubsim.cloud import Cloud
 from pubsim.core.settings import MIB
 
+_M_ARENA_MAX = -8
 _REUSED_BLOCK_BYTES = 24 * MIB
 _HUGE_STRETCH_BYTES = 16 * MIB
 
 
-class Heap:
-    def __init__(self, cloud: Cloud) -> None:
-        self._stretch = 0
-        """The address of the stretch that asks for huge pages."""
-        # glibc maps each large block afresh until it has seen one of that size freed. This one is never
-        # touched, so it costs nothing.
-        bytes(_REUSED_BLOCK_BYTES)
-        if sys.platform == "linux":
-            cloud.on_reset.connect(lambda _: self._trim())
-            cloud.store.on_growing.connect(self._use_huge_pages)
-
-    def _trim(self) -> None:
-        """glibc keeps what each thread has freed, which after large requests is a hundred MiB."""
-        if libc := _glibc():
-            self._advise(libc, huge=False)
-            libc.malloc_trim(0)
-
-    def _use_huge_pages(self) -> None:
-        """For the stretch that the heap grows into next. Elsewhere, the kernel would fill gaps with them."""
-        if libc := _glibc():
-            self._advise(libc, huge=False)
-            block = libc.malloc(_HUGE_STRETCH_BYTES) or 0
-            libc.free(block)
-            self._stretch = block - block % mmap.PAGESIZE
-            self._advise(libc, huge=True)
-
-    def _advise(self, libc: Any, *, huge: bool) -> None:
-        if self._stretch and sys.platform == "linux":
-            advice = mmap.MADV_HUGEPAGE if huge else mmap.MADV_NOHUGEPAGE
-            libc.madvise(self._stretch, _HUGE_STRETCH_BYTES, advice)
-
-
-@cache
-def _glibc() -> Any:
-    """None under musl, which gives memory back by itself."""
-    from ctypes import CDLL, c_int, c_size_t, c_void_p
-
+def tune_heap(cloud: Cloud) -> None:
+    """Call it before grpcio starts its threads. musl has no such controls, and needs none."""
+    if sys.platform != "linux":
+        return
     libc = CDLL(None)
+    if not hasattr(libc, "malloc_trim"):
+        return
     libc.malloc.restype, libc.malloc.argtypes = c_void_p, [c_size_t]
     libc.free.argtypes, libc.madvise.argtypes = [c_void_p], [c_void_p, c_size_t, c_int]
-    return libc if hasattr(libc, "malloc_trim") else None
+    # Otherwise each of grpcio's threads keeps a few MiB of its own.
+    libc.mallopt(_M_ARENA_MAX, 1)
+    # glibc maps each large block afresh, at a fault for every page, until it has seen one of that size freed.
+    libc.free(libc.malloc(_REUSED_BLOCK_BYTES))
+    stretch = 0
+
+    def use_huge_pages() -> None:
+        """Only where the heap grows next. Elsewhere the kernel would fill its gaps with them."""
+        nonlocal stretch
+        if stretch:
+            libc.madvise(stretch, _HUGE_STRETCH_BYTES, mmap.MADV_NOHUGEPAGE)
+        if block := libc.malloc(_HUGE_STRETCH_BYTES):
+            libc.free(block)
+            stretch = block - block % mmap.PAGESIZE
+            libc.madvise(stretch, _HUGE_STRETCH_BYTES, mmap.MADV_HUGEPAGE)
+
+    cloud.store.on_growing.connect(use_huge_pages)
+    cloud.on_reset.connect(lambda _: libc.malloc_trim(0))

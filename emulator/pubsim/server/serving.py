@@ -21,7 +21,7 @@ from pubsim.control.alerts.service import Alerts
 from pubsim.control.services import Services
 from pubsim.core.settings import Settings
 from pubsim.server.collector import Collector
-from pubsim.server.heap import Heap
+from pubsim.server.heap import tune_heap
 from pubsim.server.logs import log_call
 from pubsim.server.options import Options
 from pubsim.server.timers import ClockDriver
@@ -88,7 +88,7 @@ def _build_services(options: Options, journal: Journal, shut_down: Callable[[], 
     if options.verbose:
         dispatcher.observer = log_call
     services = Services(cloud, dispatcher, Connectors(cloud), Alerts(cloud), shut_down)
-    Heap(cloud)
+    tune_heap(cloud)
     return services
 
 

@@ -1,4 +1,4 @@
-"""What a running server keeps of large publishes that it does not store."""
+"""The memory that large publishes take in a running server."""
 
 import json
 import sys
@@ -9,7 +9,7 @@ import pytest
 
 from pubsim import wire
 from tests.support.google_clients import eventually
-from tests.support.raw_clients import channel_to, connect, send
+from tests.support.raw_clients import channel_to, connect, send, topic_and_subscription
 
 TOPIC = "projects/shop/topics/orders"
 SLOW = "function slow(m) { const start = Date.now(); while (Date.now() - start < 200); return m }"
@@ -31,6 +31,20 @@ def test_refused_publishes_do_not_pile_up(own_server):
             with pytest.raises(grpc.RpcError, match="NOT_FOUND"):
                 channel.unary_unary("/google.pubsub.v1.Publisher/Publish")(request, timeout=30)
     assert resident_mib(server) - before < 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads another process's memory")
+def test_memory_follows_the_storage_limit_within_a_half(own_server):
+    server = own_server("--max-storage", "40MiB")
+    topic, _ = topic_and_subscription(server, "shop")
+    request = wire.pubsub.PublishRequest(topic=topic, messages=[{"data": bytes(1024)}] * 1000)
+    before = resident_mib(server)
+    with channel_to(server) as channel, pytest.raises(grpc.RpcError, match="RESOURCE_EXHAUSTED"):
+        for _ in range(100):
+            channel.unary_unary("/google.pubsub.v1.Publisher/Publish")(
+                request.SerializeToString(), timeout=30
+            )
+    assert 20 < resident_mib(server) - before < 60
 
 
 def test_a_waiting_publish_takes_room_until_its_caller_hangs_up(own_server):
