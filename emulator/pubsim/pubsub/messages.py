@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pubsim import wire
 from pubsim.core.errors import FailedPrecondition, InvalidArgument, check_range, excerpt, too_large
-from pubsim.wire.large_data import with_short_data
+from pubsim.wire.large_data import cut_large_messages
 
 MAX_MESSAGES = 1000
 MAX_REQUEST_BYTES = 10_000_000
@@ -16,7 +16,6 @@ MAX_KEY_BYTES = 256
 MAX_VALUE_BYTES = 1024
 MAX_ORDERING_KEY_BYTES = 1024
 
-_LARGE_MESSAGE_BYTES = 32 << 10
 _QUOTAS = "Refer to https://cloud.google.com/pubsub/quotas for more information."
 
 
@@ -31,11 +30,12 @@ class Publication:
 
     @classmethod
     def parse(cls, request: bytes) -> Publication:
-        raw = wire.views.RawPublishRequest.FromString(request)
-        records, size_bytes = raw.messages[:], len(request)
-        if records and size_bytes > _LARGE_MESSAGE_BYTES * len(records):
-            request = wire.views.RawPublishRequest(messages=map(with_short_data, records)).SerializeToString()
-        return cls(raw.topic, records, size_bytes, wire.views.PublishColumns.FromString(request).messages)
+        records, short = cut_large_messages(request) or (None, request)
+        raw, columns = (
+            wire.views.RawPublishRequest.FromString(short),
+            wire.views.PublishColumns.FromString(short),
+        )
+        return cls(raw.topic, records or raw.messages[:], len(request), columns.messages)
 
     @classmethod
     def of(cls, topic: str, records: Iterable[bytes]) -> Publication:
