@@ -13,7 +13,7 @@ _QUICK_SECONDS = 0.05
 _SHORTEST_DELAY_SECONDS, _LONGEST_DELAY_SECONDS = 0.004, 0.04
 _FIRST_RUN, _LONGEST_RUN = 16, 1024
 # Past this, the clients could be sending more while the group runs.
-_GROUP_BYTES = 290 << 10
+_GROUP_BYTES = 512 << 10
 _WORK_SECONDS = 0.000_015
 _IDLE_SECONDS = 0.000_15
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 
 from google.protobuf.message import Message
 
@@ -28,8 +28,7 @@ MorePermissions = Callable[[Cloud, Request], Iterable[tuple[str, str]]]
 """Yields (permission, full resource name)."""
 
 
-@dataclass(frozen=True, slots=True)
-class Route:
+class Route(NamedTuple):
     """As in google.api.http: Route("POST", "/v1/{topic=projects/*/topics/*}:publish", body="*")."""
 
     verb: str
@@ -87,8 +86,7 @@ class Method:
         return "google.protobuf.Empty"
 
 
-@dataclass(frozen=True, slots=True)
-class Service:
+class Service(NamedTuple):
     name: str
     permission_prefix: str = "pubsub"
     root: str = "/v1"

@@ -1,7 +1,7 @@
 """What a client says about itself in x-goog-pubsub-context."""
 
 import base64
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -13,8 +13,7 @@ _FRAMEWORKS_THAT_CANNOT_SEEK = ("BEAM", "SPARK")
 _UNKNOWN_VERSION = (0, 0)
 
 
-@dataclass(frozen=True, slots=True)
-class ClientLibrary:
+class ClientLibrary(NamedTuple):
     language: str = ""
     framework: str = ""
     version: tuple[float, float] = _UNKNOWN_VERSION

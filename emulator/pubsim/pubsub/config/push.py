@@ -5,7 +5,7 @@ from __future__ import annotations
 import ipaddress
 import re
 import socket
-from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 from pubsim import wire
@@ -54,8 +54,7 @@ _METADATA_NETWORKS = tuple(
 _CARRYING_IPV4 = tuple(map(ipaddress.ip_network, ("::ffff:0:0/96", "::/96", "64:ff9b::/96")))
 
 
-@dataclass(frozen=True, slots=True)
-class Url:
+class Url(NamedTuple):
     """A push endpoint. All but `credentials` is ASCII that is safe in a request."""
 
     scheme: str

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pubsim import wire
 from pubsim.pubsub.config.export import prepare_bigquery, prepare_bigtable, prepare_storage
@@ -12,8 +11,7 @@ from pubsim.pubsub.config.push import prepare_push
 from pubsim.pubsub.context import Context
 
 
-@dataclass(frozen=True, slots=True)
-class SinkKind:
+class SinkKind(NamedTuple):
     field: Literal["push_config", "bigquery_config", "cloud_storage_config", "bigtable_config"]
     """The field of a Subscription that has its settings."""
     prepare: Callable[[Context, wire.pubsub.Subscription], None]
