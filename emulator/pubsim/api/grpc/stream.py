@@ -7,6 +7,7 @@ write, so behind one that is on its way the next messages gather, and go out tog
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
+from enum import Enum, auto
 
 from pubsim.api.dispatch import Dispatcher
 from pubsim.api.methods.row import Method
@@ -18,11 +19,21 @@ _STREAMS_OF_MESSAGES = ("StreamingPull", "Subscribe")
 _GATHER_NS = 5 * times.MILLISECOND
 """How long messages gather while publishes keep coming faster than the delay."""
 _GATHER_NS_PER_STREAM, _LONGEST_GATHER_NS = 300_000, 50 * times.MILLISECOND
-"""While many streams are being served, each waits for about twice the time that a round of them takes."""
+"""While many streams are being served, each waits for a round of them, or two if publishes keep coming."""
 _CONGESTED_BYTES = 1 << 20
 _STOP_READING_BYTES = 32 << 20
 _OVERHEAD_BYTES = 256
 """Counted for each response, so that empty ones fill the buffer too."""
+
+
+class _State(Enum):
+    OPEN = auto()
+    """The only one in which it takes messages."""
+    SENDING = auto()
+    """A response with messages is on its way, and others may then have to gather."""
+    GATHERING = auto()
+    FLUSHING = auto()
+    """It opens once all is written."""
 
 
 class GrpcStream:
@@ -30,7 +41,7 @@ class GrpcStream:
 
     def __init__(self, dispatcher: Dispatcher, method: Method, call: Call, crowd: "set[GrpcStream]") -> None:
         """`crowd` is shared, and has the streams behind whose response messages are gathering."""
-        self.congested = False
+        self._state = _State.OPEN
         self._crowd = crowd
         self._loop = asyncio.get_running_loop()
         self._runtime = dispatcher.cloud.runtime
@@ -40,21 +51,25 @@ class GrpcStream:
         self._buffered_bytes = 0
         self._closed = False
         self._error: ApiError | None = None
-        self._gathering = self._gathered = self._relieving = False
         self._writer_idle: asyncio.Future[None] | None = None
         self._paused = False
         self._may_read_again = asyncio.Event()
         self._stream = dispatcher.open(method, self, call)
+
+    @property
+    def congested(self) -> bool:
+        return self._state is not _State.OPEN
 
     def send(self, response: bytes) -> None:
         if not self._closed:
             due_ns = self._runtime.delivery_due_ns if self._delays else 0
             self._responses.append((response, due_ns))
             self._buffered_bytes += len(response) + _OVERHEAD_BYTES
-            if self._buffered_bytes > _CONGESTED_BYTES:
-                self.congested = True
-            elif not self.congested and due_ns:
-                self._gather(due_ns)
+            if self._state is _State.OPEN and self._buffered_bytes > _CONGESTED_BYTES:
+                self._state = _State.FLUSHING
+            elif self._state is _State.OPEN and due_ns:
+                self._state = _State.SENDING
+                self._crowd.add(self)
             self._wake_writer()
 
     def recall(self) -> bool:
@@ -118,38 +133,36 @@ class GrpcStream:
             self._buffered_bytes -= size
             self._relieve()
 
-    def _gather(self, due_ns: int) -> None:
-        self.congested = True
-        self._crowd.add(self)
-        if self._relieving and self._runtime.wall_clock.now_ns() < due_ns + _GATHER_NS:
-            self._gather_for(max(_GATHER_NS, self._round_ns()))
-
-    def _round_ns(self) -> int:
-        return min(_GATHER_NS_PER_STREAM * len(self._crowd), _LONGEST_GATHER_NS)
-
-    def _gather_for(self, duration_ns: int) -> None:
-        self._gathering = self._gathered = True
-        self._loop.call_later(duration_ns / times.SECOND, self._stop_gathering)
-
-    def _stop_gathering(self) -> None:
-        self._gathering = False
-        self._relieve()
-
     def _relieve(self) -> None:
-        if not self.congested or self._gathering or self._buffered_bytes:
+        if self._buffered_bytes or self._state in (_State.OPEN, _State.GATHERING):
             return
-        if not self._gathered and self in self._crowd and self._round_ns() > _GATHER_NS:
+        if self._state is _State.SENDING and self._round_ns() > _GATHER_NS:
             self._gather_for(self._round_ns())
             return
+        self._state = _State.OPEN
         self._crowd.discard(self)
-        self.congested = self._gathered = False
         self._may_read_again.set()
-        self._relieving = True
         try:
             self._stream.on_drained()
         except Exception as error:
             self._stream.close(as_api_error(error))
-        self._relieving = False
+        # Messages were waiting, and they are fresh, so more are likely to come.
+        if (
+            self in self._crowd
+            and self._runtime.wall_clock.now_ns() < self._runtime.delivery_due_ns + _GATHER_NS
+        ):
+            self._gather_for(max(_GATHER_NS, 2 * self._round_ns()))
+
+    def _round_ns(self) -> int:
+        return _GATHER_NS_PER_STREAM * len(self._crowd)
+
+    def _gather_for(self, duration_ns: int) -> None:
+        self._state = _State.GATHERING
+        self._loop.call_later(min(duration_ns, _LONGEST_GATHER_NS) / times.SECOND, self._stop_gathering)
+
+    def _stop_gathering(self) -> None:
+        self._state = _State.FLUSHING
+        self._relieve()
 
     def _wake_writer(self) -> None:
         if self._writer_idle is not None and not self._writer_idle.done():
