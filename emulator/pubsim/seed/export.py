@@ -93,11 +93,7 @@ class _Writer:
             }
         for bucket in connectors.buckets.names():
             project, configs = connectors.buckets.project_of(bucket), connectors.notifications.configs(bucket)
-            # A bucket with no project publishes as the agent of its topic's, which might lack the grant.
-            crosses = any(project_of(config.topic) != project for config in configs)
-            body = inside(
-                self.seed, *(("projects", project) if project and crosses else ()), "buckets", bucket
-            )
+            body = inside(self.seed, *(("projects", project) if project else ()), "buckets", bucket)
             for config in configs:
                 fields = {camel(key): value for key, value in asdict(config).items() if value}
                 del fields["bucket"], fields["id"]

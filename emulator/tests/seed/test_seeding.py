@@ -76,6 +76,11 @@ def test_an_exported_bucket_stays_in_its_project_whose_agent_has_the_grant(new_c
     assert new_cloud("second", enforce_iam=True).seed(exported).export() == exported
 
 
+def test_an_exported_bucket_keeps_its_project_without_notifications_too(new_cloud):
+    seed = {"projects": {"media": {"buckets": {"uploads": {}}}}, "buckets": {"loose": {}}}
+    assert new_cloud().seed(seed).export() == seed
+
+
 def test_an_export_says_what_it_leaves_out_and_still_loads(new_cloud):
     api = new_cloud().seed(EVERYTHING)
     api.call("DeleteTopic", topic="projects/shop/topics/files")
