@@ -2,20 +2,24 @@
 
 import mmap
 import sys
-from ctypes import CDLL, c_int, c_size_t, c_void_p
+from importlib.util import find_spec
 
 from pubsim.cloud import Cloud
 from pubsim.core.settings import MIB
 
 _M_ARENA_MAX = -8
+# A Python that was built for old systems, as conda's are, lacks these names.
+_MADV_HUGEPAGE, _MADV_NOHUGEPAGE = 14, 15
 _REUSED_BLOCK_BYTES = 24 * MIB
 _HUGE_STRETCH_BYTES = 16 * MIB
 
 
 def tune_heap(cloud: Cloud) -> None:
     """Call it before grpcio starts its threads. musl has no such controls, and needs none."""
-    if sys.platform != "linux":
+    if sys.platform != "linux" or not find_spec("_ctypes"):
         return
+    from ctypes import CDLL, c_int, c_size_t, c_void_p
+
     libc = CDLL(None)
     if not hasattr(libc, "malloc_trim"):
         return
@@ -31,11 +35,11 @@ def tune_heap(cloud: Cloud) -> None:
         """Only where the heap grows next. Elsewhere the kernel would fill its gaps with them."""
         nonlocal stretch
         if stretch:
-            libc.madvise(stretch, _HUGE_STRETCH_BYTES, mmap.MADV_NOHUGEPAGE)
+            libc.madvise(stretch, _HUGE_STRETCH_BYTES, _MADV_NOHUGEPAGE)
         if block := libc.malloc(_HUGE_STRETCH_BYTES):
             libc.free(block)
             stretch = block - block % mmap.PAGESIZE
-            libc.madvise(stretch, _HUGE_STRETCH_BYTES, mmap.MADV_HUGEPAGE)
+            libc.madvise(stretch, _HUGE_STRETCH_BYTES, _MADV_HUGEPAGE)
 
     cloud.store.on_growing.connect(use_huge_pages)
     cloud.on_reset.connect(lambda _: libc.malloc_trim(0))

@@ -1,6 +1,7 @@
 """Passes a connection's bytes to grpcio and back, since grpcio cannot adopt an accepted socket."""
 
 import asyncio
+import os
 import socket
 import sys
 from collections.abc import Callable
@@ -68,7 +69,7 @@ async def relay(client: asyncio.Transport, first_bytes: bytes, address: Address)
         return
     closed = loop.create_future()
     client_end = _End(server, closed)
-    if sys.platform == "linux" and client.get_extra_info("ssl_object") is None:
+    if sys.platform == "linux" and hasattr(os, "splice") and client.get_extra_info("ssl_object") is None:
         from pubsim.api.port.splice import splice
 
         near, far = (each.get_extra_info("socket").fileno() for each in (client, server))

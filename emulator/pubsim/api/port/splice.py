@@ -9,6 +9,8 @@ from functools import cache
 assert sys.platform == "linux"
 
 _PIPE_BYTES = 1 << 20
+# A Python that was built for old systems, as conda's are, lacks the name.
+_F_SETPIPE_SZ = 1031
 
 
 def splice(source: int, target: int) -> bytes:
@@ -27,5 +29,5 @@ def _pipe() -> tuple[int, int]:
     """It is always left empty, so one serves every connection."""
     ends = os.pipe()
     with suppress(OSError):
-        fcntl.fcntl(ends[0], fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        fcntl.fcntl(ends[0], _F_SETPIPE_SZ, _PIPE_BYTES)
     return ends
