@@ -17,26 +17,30 @@ _HEALTHY_ACK_LATENCY_NS = 30 * times.SECOND
 _PARSED_MESSAGES = 16
 _PARSED_BYTES = 32 << 10
 _ALL_MEASURED = 100
-_THEN_MEASURED_EVERY = 32
+_THEN_MEASURED_EVERY = 31
 
 
 @dataclass(slots=True)
 class Billed:
     """Messages are billed for their data, attributes, keys, times and IDs, but not for protobuf's framing.
 
-    Finding the framing takes a parse, so it is measured on a sample of a request, and of the requests.
+    Finding the framing takes a parse, so it is measured on a sample of a request. In a long run of requests
+    that are alike in count and size, only some are measured.
     """
 
     billed_bytes: int = 0
     _requests: int = 0
+    _magnitudes: tuple[int, int] = (0, 0)
     _framing_bytes: float = 0
     """Of one message."""
 
     def _bill(self, bodies: Sequence[bytes], encoded_bytes: int, at_least: int) -> None:
         size_bytes = encoded_bytes + BILLED_STAMP_BYTES * len(bodies)
         if size_bytes > at_least:
-            if self._requests < _ALL_MEASURED or not self._requests % _THEN_MEASURED_EVERY:
-                self._framing_bytes = _framing_of(bodies, encoded_bytes)
+            magnitudes = len(bodies).bit_length(), encoded_bytes.bit_length()
+            in_turn = self._requests < _ALL_MEASURED or not self._requests % _THEN_MEASURED_EVERY
+            if in_turn or magnitudes != self._magnitudes:
+                self._magnitudes, self._framing_bytes = magnitudes, _framing_of(bodies, encoded_bytes)
             self._requests += 1
             size_bytes -= round(self._framing_bytes * len(bodies))
         self.billed_bytes += max(size_bytes, at_least)

@@ -84,6 +84,16 @@ def test_the_minimum_is_for_each_request(delivery_type, billed):
     assert bill(*[1000] * 500) == 500 * 1036
 
 
+def test_one_kind_of_request_is_not_billed_by_the_framing_of_another():
+    attributes = {f"key-{number:02d}": "x" * 94 for number in range(20)}
+    labelled = [types.PubsubMessage(attributes=attributes).SerializeToString()]
+    plain = [types.PubsubMessage(data=b"x" * 100).SerializeToString()] * 1000
+    stats = SubscriptionStats()
+    for bodies in (labelled, plain) * 200:
+        stats.bill("pull", bodies, sum(map(len, bodies)))
+    assert stats.billed_bytes == 200 * (2036 + 1000 * 136)
+
+
 def test_lites_traffic_on_pubsub(api):
     subscription = api.lite_subscription(topic := api.lite_topic(partitions=2))
     api.append(topic, *["x" * 62] * 100)
