@@ -57,6 +57,11 @@ class _Writer:
         if config is not resource.config and collection_of(name) != "snapshots":
             lost = sorted(_settings(message_to_json(resource.config)).keys() - {"name", *fields})
             self.omissions.append(f"Left out {', '.join(lost)} of {name}: it names something deleted.")
+        if isinstance(config, wire.pubsub.Subscription):
+            # Its topic or its table may have changed since it was made.
+            for field, error, strict_only in self._cloud.pubsub.admission.violations(config):
+                if not strict_only and fields.pop(camel(field), None):
+                    self.omissions.append(f"Left out {camel(field)} of {name}: {error.message}")
         if not fields.get("pushConfig", True):
             del fields["pushConfig"]
         if isinstance(config, wire.pubsub.Topic) and "schemaSettings" in fields:

@@ -92,6 +92,30 @@ def test_an_export_says_what_it_leaves_out_and_still_loads(new_cloud):
     assert new_cloud("second").seed(exported).export() == exported
 
 
+def test_an_export_leaves_out_a_destination_that_no_longer_fits_its_topic(new_cloud):
+    definition = '{"type": "record", "name": "Order", "fields": [{"name": "id", "type": "int"}]}'
+    seed = shop(
+        orders={
+            "subscriptions": {"rows": {"bigqueryConfig": {"table": "sales.orders", "useTableSchema": True}}}
+        }
+    )
+    seed["projects"]["shop"] |= {
+        "schemas": {"order": {"type": "AVRO", "definition": definition}},
+        "tables": {"sales.orders": {"fields": [{"name": "id", "type": "INTEGER"}]}},
+    }
+    api = new_cloud().seed(seed)
+    binary = {
+        "name": ORDERS,
+        "schema_settings": {"schema": "projects/shop/schemas/order", "encoding": "BINARY"},
+    }
+    api.call("UpdateTopic", topic=binary, update_mask={"paths": ["schema_settings"]})
+    exported = api.export()
+    assert "bigqueryConfig of projects/shop/subscriptions/rows: Incompatible schema" in exported.pop(
+        "$comment"
+    )
+    assert new_cloud("second").seed(exported).export() == exported
+
+
 def test_applying_a_seed_again_changes_nothing_and_a_reset_goes_back_to_it(new_cloud):
     api = new_cloud().start(EVERYTHING)
     before, clicks = api.export(), api.in_partitions(f"{LITE}/topics/clicks")
