@@ -35,8 +35,7 @@ def mask_paths(
         )
     paths = list(map(snake, request.update_mask.paths))
     refusal = f"Invalid update_mask provided in the {request_type}: "
-    descriptor = wire.descriptor_of(resource)
-    known = [path for path in paths if wire.protobuf.FieldMask(paths=[path]).IsValidForDescriptor(descriptor)]
+    known = [path for path in paths if _names_field(resource, path)]
     if len(known) < len(paths):
         unknown = f"{excerpt(min({*paths} - {*known}))!r} is not a known {kind} field."
         if not (skip_unknown and known):
@@ -64,3 +63,9 @@ def updated_copy(current: wire.M, changes: wire.M, paths: Collection[str]) -> wi
             owner.ClearField(leaf)
     mask.MergeMessage(changes, result)
     return result
+
+
+def _names_field(resource: Message, path: str) -> bool:
+    # protobuf looks a name up only as far as its first NUL.
+    mask = wire.protobuf.FieldMask(paths=[path])
+    return "\0" not in path and mask.IsValidForDescriptor(wire.descriptor_of(resource))

@@ -59,7 +59,7 @@ def _base64(value: Any, depth: int) -> None:
 
 
 def _enum(enum: EnumDescriptor, value: Any, depth: int) -> None:
-    if type(value) is str and check_text(value) in enum.values_by_name:
+    if type(value) is str and "\0" not in value and check_text(value) in enum.values_by_name:
         return
     number = int(value) if type(value) is str and _WHOLE_NUMBER.fullmatch(value) else value
     is_number = type(number) is int and -(2**31) <= number < 2**31

@@ -241,6 +241,7 @@ def test_update_can_set_an_empty_message(api):
         (["labels", "enable_message_ordering"], "not mutable"),
         (["colour"], "'colour' is not a known Subscription field"),
         (["labels.a"], "is not a known"),
+        (["retry_policy.minimum_backoff\0"], "is not a known"),
     ],
 )
 def test_bad_mask_is_refused(api, paths, text):

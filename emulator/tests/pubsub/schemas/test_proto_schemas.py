@@ -91,6 +91,7 @@ def test_json_that_is_taken_can_be_decoded(api, text):
         (ORDER, '{"prices": 1}', "expected an array"),
         (ORDER, '{"raw": "a!b"}', "base64"),
         (ORDER, '{"size": "HUGE"}', "value of Size"),
+        (ORDER, '{"size": "LARGE\\u0000"}', "value of Size"),
         (ORDER, '{"seen": {"x": true}}', "whole number"),
         (ORDER, '{"card": "", "account": 1}', "payer is set twice"),
         (ORDER, '{"giftNote": "", "gift_note": ""}', "set twice"),
@@ -99,7 +100,7 @@ def test_json_that_is_taken_can_be_decoded(api, text):
         (STRICT, '{"id": 1, "next": {}}', "required field id"),
         (STRICT, '{"id": 1, "size": 9}', "value of Size"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_json_that_is_refused(api, schema, text, complaint):
     assert complaint in refusal_of(api, schema, text.encode(), "JSON")
