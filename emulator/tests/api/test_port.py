@@ -1,5 +1,6 @@
 """The one port: TLS, CONNECT, and connections that misbehave."""
 
+import asyncio
 import contextlib
 import json
 import random
@@ -14,6 +15,7 @@ import pytest
 from cryptography import x509
 
 from pubsim import wire
+from pubsim.api.port.relay import relay
 from tests.fuzz import port as port_fuzzer
 from tests.support.google_clients import eventually
 from tests.support.raw_clients import altered_server, connect, read_response, send, topic_and_subscription
@@ -98,6 +100,26 @@ def test_a_splice_returns_what_a_full_socket_did_not_take():
                 pass
         client.send(b"second")
         assert splice(source.fileno(), target.fileno()) == b"second"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the relay's far end is no Unix socket")
+def test_a_client_that_leaves_as_its_relay_connects_leaves_nothing_open():
+    import uvloop
+
+    async def relay_for_nobody(address):
+        near, far = socket.socketpair()
+        with far:
+            client, _ = await asyncio.get_running_loop().create_connection(asyncio.Protocol, sock=near)
+            client.close()
+            await relay(client, b"PRI", address)
+
+    with socket.create_server(
+        address := f"\0pubsim-test-{random.getrandbits(64)}", family=socket.AF_UNIX
+    ) as listener:
+        uvloop.run(relay_for_nobody(address))
+        with listener.accept()[0] as link:
+            link.settimeout(30)
+            assert link.recv(10) == b""
 
 
 def test_grpc_through_connect(server, ca):

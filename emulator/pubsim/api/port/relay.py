@@ -23,8 +23,6 @@ class _End(asyncio.BufferedProtocol):
         self._buffer = memoryview(bytearray(_READ_BYTES))
         self.splice: Callable[[], bytes] | None = None
         """Set if the kernel can pass bytes from this end to the other."""
-        # uvloop keeps a write that is under this limit until its turn ends, and nothing may overtake that.
-        other.set_write_buffer_limits(_READ_BYTES - 1)
 
     def get_buffer(self, sizehint: int) -> memoryview:
         return self._buffer
@@ -64,7 +62,8 @@ async def relay(client: asyncio.Transport, first_bytes: bytes, address: Address)
     link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
     await loop.sock_connect(link, address)
     server, server_end = await loop.create_connection(lambda: _End(client), sock=link)
-    if client.is_closing():
+    if client.is_closing() or server.is_closing():
+        client.close()
         server.close()
         return
     closed = loop.create_future()
@@ -72,6 +71,9 @@ async def relay(client: asyncio.Transport, first_bytes: bytes, address: Address)
     if sys.platform == "linux" and hasattr(os, "splice") and client.get_extra_info("ssl_object") is None:
         from pubsim.api.port.splice import splice
 
+        # uvloop keeps a write that is under this limit until its turn ends, and nothing may overtake that.
+        client.set_write_buffer_limits(_READ_BYTES - 1)
+        server.set_write_buffer_limits(_READ_BYTES - 1)
         near, far = (each.get_extra_info("socket").fileno() for each in (client, server))
         client_end.splice = partial(splice, near, far)
         server_end.splice = partial(splice, far, near)
