@@ -31,8 +31,13 @@ class _End(asyncio.BufferedProtocol):
         other = self._other
         if not other.is_closing():
             other.write(self._buffer[:nbytes].tobytes())
-            if nbytes == _READ_BYTES and self.splice and not other.get_write_buffer_size():
-                other.write(self.splice())
+        # A write that failed has closed the other end's descriptor.
+        if (
+            nbytes == _READ_BYTES
+            and self.splice
+            and not (other.is_closing() or other.get_write_buffer_size())
+        ):
+            other.write(self.splice())
 
     def pause_writing(self) -> None:
         if not self._other.is_closing():
