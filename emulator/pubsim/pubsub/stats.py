@@ -47,7 +47,7 @@ class Billed:
 
 
 def _framing_of(bodies: Sequence[bytes], encoded_bytes: int) -> float:
-    most = min(_PARSED_MESSAGES, len(bodies) * _PARSED_BYTES // encoded_bytes)
+    most = min(_PARSED_MESSAGES, len(bodies) * _PARSED_BYTES // max(encoded_bytes, 1))
     if not most:
         return 0
     sample = bodies[:: -(-len(bodies) // most)]

@@ -79,6 +79,8 @@ def test_the_minimum_is_for_each_request(delivery_type, billed):
         return stats.billed_bytes
 
     assert bill(10, 1990) == billed
+    # A dead letter that had only its added attributes is empty once it is sent back.
+    assert bill(0) == (36 if delivery_type == "bigquery" else 1000)
     assert bill(1990, times=1000) == 1000 * 2026
     assert bill(10) == (46 if delivery_type == "bigquery" else 1000)
     assert bill(*[1000] * 500) == 500 * 1036
