@@ -49,8 +49,8 @@ class Subscription:
         matches = compile_filter(config.filter) if config.filter else None
         # A detached one has no messages, and so nothing to save.
         saved_as = 0 if config.detached else reader_id
-        self._policy = Policy.of(config, pulled=self.sink_kind is None)
-        self.backlog = Backlog(self.name, saved_as, self._policy, matches, topic.log, partial(forward, self))
+        policy = Policy.of(config, pulled=self.sink_kind is None)
+        self.backlog = Backlog(self.name, saved_as, policy, matches, topic.log, partial(forward, self))
         self.on_expired: Callable[[], object] = lambda: None
         self.on_replaced: Signal[Subscription] = Signal()
         """Tells its streams and waiting Pulls of the one that a reset puts in its place."""
@@ -68,19 +68,12 @@ class Subscription:
 
     def start(self, retained_from: int | None = None) -> None:
         """Puts its settings into effect. `retained_from` is for a restart."""
-        config = self.config
-        pipeline = self._context.transforms.pipeline(config.message_transforms)
-        retain_ns = (
-            times.nanoseconds(config.message_retention_duration) if config.retain_acked_messages else 0
-        )
-        self.backlog.configure(self._policy, pipeline, retain_ns, retained_from)
-        self._schedule_expiry()
+        self._apply(self.backlog.policy, retained_from)
 
     def configure(self, config: wire.pubsub.Subscription) -> None:
         kind_before = self.sink_kind
         self.config, self.sink_kind = config, next(iter(sink_kinds(config)), None)
-        self._policy = Policy.of(config, pulled=self.sink_kind is None)
-        self.start()
+        self._apply(Policy.of(config, pulled=self.sink_kind is None), None)
         if self.sink_kind is not kind_before:
             self.backlog.last_error = None
             self.backlog.close_consumers(wrong_kind())
@@ -145,6 +138,15 @@ class Subscription:
             self._expiry_timer.cancel()
         self._context.store.journal.delete(TABLE, str(self._reader_id))
         self._deleted = True
+
+    def _apply(self, policy: Policy, retained_from: int | None) -> None:
+        config = self.config
+        pipeline = self._context.transforms.pipeline(config.message_transforms)
+        retain_ns = (
+            times.nanoseconds(config.message_retention_duration) if config.retain_acked_messages else 0
+        )
+        self.backlog.configure(policy, pipeline, retain_ns, retained_from)
+        self._schedule_expiry()
 
     def _schedule_expiry(self) -> None:
         if self._expiry_timer is not None:
