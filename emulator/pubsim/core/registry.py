@@ -62,7 +62,7 @@ class Registry(Generic[T]):
 
     def under(self, prefix: str) -> Iterator[T]:
         """In name order. Copy the result before removing anything."""
-        return map(self._items.__getitem__, self._sorted_names[slice(*self._span(prefix, prefix))])
+        return map(self._items.__getitem__, self._names_under(prefix))
 
     def in_project(self, project: str | None) -> list[T]:
         return list(self.under("projects/" if project is None else f"projects/{project}/"))
@@ -70,7 +70,7 @@ class Registry(Generic[T]):
     def surviving(self, project: str | None = None) -> Iterator[T]:
         """For a reader that pauses: a resource that is deleted or replaced meanwhile is left out."""
         prefix = "projects/" if project is None else f"projects/{project}/"
-        names = self._sorted_names[slice(*self._span(prefix, prefix))]
+        names = self._names_under(prefix)
         # Each is let go in its turn, or all that the reader deletes would be freed in one stroke at the end.
         items = deque(map(self._items.__getitem__, names))
         return (item for name in names if self.find(name) is (item := items.popleft()))
@@ -84,6 +84,10 @@ class Registry(Generic[T]):
         start, end = self._span(prefix, read_page_token(token, prefix) if token else prefix)
         chosen = self._sorted_names[start : min(start + size, end)]
         return [self._items[name] for name in chosen], page_token(chosen[-1]) if start + size < end else ""
+
+    def _names_under(self, prefix: str) -> list[str]:
+        start, end = self._span(prefix, prefix)
+        return self._sorted_names[start:end]
 
     def _span(self, prefix: str, after: str) -> tuple[int, int]:
         """Where the names that have the prefix and follow `after` begin and end."""
