@@ -15,7 +15,9 @@ import pytest
 from cryptography import x509
 
 from pubsim import wire
+from pubsim.api.port.certificates import ca_certificate, server_context
 from pubsim.api.port.relay import relay
+from pubsim.api.port.splice import CAN_SPLICE, splice
 from tests.fuzz import port as port_fuzzer
 from tests.support.google_clients import eventually
 from tests.support.raw_clients import altered_server, connect, read_response, send, topic_and_subscription
@@ -66,7 +68,9 @@ def test_large_calls_pass_whole_in_both_directions(server, project, ca, tls):
         [("grpc.max_receive_message_length", -1)],
         grpc.ssl_channel_credentials(ca.encode()),
     )
-    sent = [random.Random(size).randbytes(size) for size in (32_000, 33_000, 300_000, 3_000_000, 9_000_000)]
+    sent = [
+        random.Random(size).randbytes(size) for size in (3_000, 5_000, 33_000, 300_000, 3_000_000, 9_000_000)
+    ]
     with (
         grpc.secure_channel(server.host_port, credentials, options)
         if tls
@@ -83,23 +87,21 @@ def test_large_calls_pass_whole_in_both_directions(server, project, ca, tls):
     assert sorted((each.message.data for each in received), key=len) == sent
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux splices")
+@pytest.mark.skipif(not CAN_SPLICE, reason="only Linux splices")
 def test_a_splice_returns_what_a_full_socket_did_not_take():
-    from pubsim.api.port.splice import splice
-
     (client, source), (target, reader) = socket.socketpair(), socket.socketpair()
     with client, source, target, reader:
         source.setblocking(False)
         target.setblocking(False)
-        assert splice(source.fileno(), target.fileno()) == b""
+        assert splice(b"alone, ", source.fileno(), target.fileno()) == b""
         client.send(b"first")
-        assert splice(source.fileno(), target.fileno()) == b""
-        assert reader.recv(100) == b"first"
+        assert splice(b"the ", source.fileno(), target.fileno()) == b""
+        assert reader.recv(100) == b"alone, the first"
         with contextlib.suppress(BlockingIOError):
             while target.send(bytes(4096)):
                 pass
         client.send(b"second")
-        assert splice(source.fileno(), target.fileno()) == b"second"
+        assert splice(b"the ", source.fileno(), target.fileno()) == b"the second"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the relay's far end is no Unix socket")
@@ -120,6 +122,32 @@ def test_a_client_that_leaves_as_its_relay_connects_leaves_nothing_open():
         with listener.accept()[0] as link:
             link.settimeout(30)
             assert link.recv(10) == b""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the relay's far end is no Unix socket")
+def test_plain_asyncio_relays_all_that_a_tls_client_sent_before_its_half_close():
+    sent = random.Random(0).randbytes(100_000)
+    near, far = socket.socketpair()
+    near.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2 * len(sent))
+    context = ssl.create_default_context(cadata=ca_certificate())
+
+    async def relay_what_is_waiting(address):
+        accepting = asyncio.get_running_loop().connect_accepted_socket(
+            asyncio.Protocol, far, ssl=server_context()
+        )
+        connecting = asyncio.to_thread(context.wrap_socket, near, server_hostname="localhost")
+        (transport, _), client = await asyncio.gather(accepting, connecting)
+        transport.pause_reading()
+        with client:
+            relaying = asyncio.create_task(relay(transport, b"", address))
+            with (await asyncio.to_thread(listener.accept))[0] as link, link.makefile("rb") as stream:
+                client.sendall(sent)
+                socket.socket.shutdown(client, socket.SHUT_WR)
+                return (await asyncio.gather(asyncio.to_thread(stream.read), relaying))[0]
+
+    address = f"\0pubsim-test-{random.getrandbits(64)}"
+    with socket.create_server(address, family=socket.AF_UNIX) as listener:
+        assert asyncio.run(relay_what_is_waiting(address)) == sent
 
 
 def test_grpc_through_connect(server, ca):
