@@ -5,12 +5,10 @@ Bytes go in and bytes come out, so gRPC, REST, seed files and the simulation all
 
 import time
 from collections.abc import Callable
-from functools import cache, partial
-from operator import attrgetter
+from functools import partial
 
 from google.protobuf.message import DecodeError
 
-from pubsim import wire
 from pubsim.api.call_faults import CallFaults, StreamFaults
 from pubsim.api.fault_history import note_fault
 from pubsim.api.methods.row import Method, Response
@@ -26,15 +24,12 @@ CallObserver = Callable[[Method, str, ApiError | None, float], object]
 # A full disk does not refuse these. A seek is how a backlog is purged, and an update may shorten a retention.
 _MAY_FREE_SPACE = ("Delete", "Detach", "Seek", "Update", "CommitCursor")
 
-_parser = cache(lambda type_name: wire.message_class(type_name).FromString)
-_getter = cache(attrgetter)
-
 
 def parse_request(method: Method, payload: bytes) -> object:
     if len(payload) > method.max_bytes:
         raise too_big(method.max_bytes)
     try:
-        return (method.parse or _parser(method.request))(payload)
+        return method.parser(payload)
     except DecodeError:
         raise InvalidArgument(f"The request is not a valid {method.request} message.") from None
 
@@ -62,7 +57,7 @@ class Dispatcher:
         started, resource = time.perf_counter(), ""
         try:
             request = parse_request(method, payload)
-            resource = _getter(method.resource)(request)
+            resource = method.resource_of(request)
             if self.cloud.iam.enforcing:
                 self.authorize(method, request, resource, call)
             if self.cloud.runtime.faults.active:
@@ -135,9 +130,9 @@ class Dispatcher:
 
     def _run(self, method: Method, request: object, call: Call) -> Eventually[bytes]:
         assert method.handle is not None
-        if not method.writes:
-            return then(method.handle(self.cloud, request, call), serialize)
         journal = self.cloud.journal
+        if not (method.writes and journal.durable):
+            return then(method.handle(self.cloud, request, call), serialize)
         if not method.name.startswith(_MAY_FREE_SPACE):
             journal.check_writable()
         response = then(method.handle(self.cloud, request, call), serialize)
@@ -191,7 +186,7 @@ class Stream:
         try:
             request = parse_request(self._method, payload)
             if self._resource is None:
-                self._resource = resource = _getter(self._method.resource)(request)
+                self._resource = resource = self._method.resource_of(request)
                 if self._dispatcher.cloud.iam.enforcing:
                     self._dispatcher.authorize(self._method, request, resource, self._call)
                 self._faults.begin(resource)

@@ -1,7 +1,6 @@
 """Cheap tallies that the rules keep, and that metrics read."""
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -39,12 +38,12 @@ class Histogram:
 class RequestStats:
     """The calls made on one resource, by bare method name."""
 
-    counts: Counter[tuple[str, Code]] = field(default_factory=Counter)
-    latencies_ms: dict[str, Histogram] = field(default_factory=dict)
+    counts: dict[tuple[str, Code], int] = field(default_factory=dict)
+    publish_latencies_ms: Histogram | None = None
+    """No other call's latency is a metric."""
 
     def add(self, method: str, code: Code, latency_ms: float) -> None:
-        self.counts[method, code] += 1
-        latencies = self.latencies_ms.get(method)
-        if latencies is None:
-            latencies = self.latencies_ms[method] = Histogram(LATENCY_BOUNDS_MS)
-        latencies.add(latency_ms)
+        self.counts[method, code] = self.counts.get((method, code), 0) + 1
+        if method == "Publish":
+            self.publish_latencies_ms = self.publish_latencies_ms or Histogram(LATENCY_BOUNDS_MS)
+            self.publish_latencies_ms.add(latency_ms)

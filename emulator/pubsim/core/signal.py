@@ -9,6 +9,8 @@ from pubsim.core.errors import as_api_error
 
 Arguments = TypeVarTuple("Arguments")
 
+_BOUND_TYPES = {MethodType, partial}
+
 
 class Signal(Generic[*Arguments]):
     """Listeners are called in the order they connected. One that fails is logged, and stops no other."""
@@ -40,7 +42,7 @@ def drop_callbacks(*parts: object) -> None:
     """For the parts of something that has closed. They point at each other, and a cycle is freed late."""
     for part in parts:
         for name, value in vars(part).items():
-            if type(value) in (MethodType, partial):
+            if type(value) in _BOUND_TYPES:
                 setattr(part, name, _ignore)
 
 

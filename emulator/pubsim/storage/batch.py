@@ -14,6 +14,8 @@ class Batch:
     """Whatever else its product needs to have stored with it."""
     zones: tuple[str, ...] = ()
     """Where it has a copy."""
+    lengths: Sequence[int] = ()
+    """Of its records, if they have been taken."""
 
     @property
     def end_offset(self) -> int:

@@ -27,7 +27,7 @@ REGIONS = (
 def zones_of(region: str, resource: str) -> tuple[str, ...]:
     """A region's three zones, in the order that a resource prefers them."""
     first = zlib.crc32(resource.encode()) % 3
-    return tuple(f"{region}-{letter}" for letter in "abcab"[first : first + 3])
+    return (f"{region}-a", f"{region}-b", f"{region}-c", f"{region}-a", f"{region}-b")[first : first + 3]
 
 
 def region_of(zone: str) -> str:

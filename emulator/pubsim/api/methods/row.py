@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 
 from google.protobuf.message import Message
@@ -59,7 +60,7 @@ class Method:
     """The handler as it was written, whatever may wrap it in `handle`."""
     response_class: type[Message] | None = None
 
-    # These two wait for their first use, so that start-up builds no message classes.
+    # These wait for their first use, so that start-up builds no message classes.
     @cached_property
     def request(self) -> str:
         """A full type name, like `response`."""
@@ -70,6 +71,14 @@ class Method:
     def response(self) -> str:
         hint = get_type_hints(self.annotated)["return"] if self.handle else None
         return self._type_name(self.response_class or hint, "Response")
+
+    @cached_property
+    def parser(self) -> Callable[[bytes], object]:
+        return self.parse or wire.message_class(self.request).FromString
+
+    @cached_property
+    def resource_of(self) -> Callable[[object], str]:
+        return attrgetter(self.resource)
 
     def is_called(self, name: str) -> bool:
         """By its bare name, or with as much of its service as the caller gives, joined by "." or "/"."""

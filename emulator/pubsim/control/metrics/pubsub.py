@@ -53,7 +53,7 @@ def _requests(method: str) -> Callable[[Topic | SubscriptionStatus, Cloud], Labe
 
 def _publish_latencies(topic: Topic, cloud: Cloud) -> Histogram | None:
     stats = cloud.runtime.requests.get(topic.name)
-    return stats.latencies_ms.get("Publish") if stats else None
+    return stats.publish_latencies_ms if stats else None
 
 
 def _of_largest(topic: Topic, cloud: Cloud, measure: Callable[[SubscriptionStatus], int]) -> Labelled:

@@ -35,7 +35,8 @@ def check_labels(labels: Mapping[str, str]) -> None:
 def check_tags(tags: Mapping[str, str]) -> None:
     """Only their form: there is no Resource Manager here to look them up in."""
     check_range("the number of tags", len(tags), 0, MAX_TAGS)
-    for key, value in sorted(tags.items()):
+    for key in sorted(tags):
+        value = tags[key]
         if not _TAG_KEY.fullmatch(key):
             field, issue = "tagKey", "Invalid tag key specified."
         elif not value:

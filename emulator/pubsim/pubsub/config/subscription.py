@@ -27,8 +27,8 @@ MUTABLE_FIELDS = (
 MIN_ACK_DEADLINE_SECONDS = 10
 MAX_ACK_DEADLINE_SECONDS = 600
 
-_DEFAULT_RETENTION_NS = 7 * times.DAY
-_DEFAULT_TTL_NS = 31 * times.DAY
+_DEFAULT_RETENTION_SECONDS = 7 * 86_400
+_DEFAULT_TTL_SECONDS = 31 * 86_400
 _MAX_BACKOFF_NS = 600 * times.SECOND
 
 
@@ -74,10 +74,10 @@ def invalid_ack_deadline(seconds: int, minimum: int = MIN_ACK_DEADLINE_SECONDS) 
 def _prepare_lifetimes(config: wire.pubsub.Subscription) -> None:
     retention, expiration = config.message_retention_duration, config.expiration_policy
     if not config.HasField("message_retention_duration"):
-        retention.FromNanoseconds(_DEFAULT_RETENTION_NS)
+        retention.seconds = _DEFAULT_RETENTION_SECONDS
     check_retention(retention)
     if not config.HasField("expiration_policy"):
-        expiration.ttl.FromNanoseconds(_DEFAULT_TTL_NS)
+        expiration.ttl.seconds = _DEFAULT_TTL_SECONDS
     if not expiration.HasField("ttl"):
         return
     ttl_ns = times.nanoseconds(expiration.ttl)
@@ -137,7 +137,7 @@ def _prepare_sink(context: Context, config: wire.pubsub.Subscription) -> None:
     # Every subscription has a push config, if only an empty one.
     config.push_config.SetInParent()
     PUSH.prepare(context, config)
-    for kind in (kind for kind in kinds if kind is not PUSH):
+    for kind in () if PUSH in kinds else kinds:
         export = getattr(config, kind.field)
         if export.service_account_email:
             check_service_account("service_account_email", export.service_account_email)

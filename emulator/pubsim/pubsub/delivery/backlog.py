@@ -105,8 +105,8 @@ class Backlog:
         """`retained_from` is for a restart."""
         self.policy, self._pipeline = policy, pipeline
         if self._started:
-            self._started.pipeline, self._lifecycle.policy = pipeline, policy
-            self._lifecycle.queue.one_per_key = policy.exactly_once
+            self._started.pipeline = pipeline
+            self._lifecycle.follow(policy)
         if not self._reader.closed:
             if retain_acked_ns and retained_from is None:
                 retained_from = self._reader.first_id()

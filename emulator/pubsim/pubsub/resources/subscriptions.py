@@ -102,7 +102,6 @@ class Subscriptions(Catalog[Subscription]):
         return self.get(name).backlog.redrive(message_ids, origin, partial(send_back, self.registry))
 
     def _create(self, config: wire.pubsub.Subscription) -> wire.pubsub.Subscription:
-        config = wire.copy(config)
         config.name = config.name or self._invent_name(config.topic)
         self._check_new(config.name)
         topic = self._topics.get(config.topic)

@@ -14,8 +14,8 @@ MAX_RECENT_BYTES = 32 << 20
 _SMALL_BYTES = 8 << 10
 _PACKED_BYTES = 64 << 10
 # What a batch takes beside its data until it is packed, as measured on CPython.
-_BATCH_BYTES = 250
-_RECORD_BYTES = 50
+_BATCH_BYTES = 340
+_RECORD_BYTES = 60
 
 MayMatch = Callable[[bytes, Sequence[int]], bool]
 """Is shown some messages end to end, and their IDs, so that a search can rule them out unparsed."""

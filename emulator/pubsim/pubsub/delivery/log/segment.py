@@ -58,7 +58,7 @@ class Segment:
         self._keys: str | list[str] = key
         self._key_bytes = sys.getsizeof(key) if key else 0
         self._pieces: list[bytes]
-        self._pack(records)
+        self._pack(records, batch.lengths)
 
     @classmethod
     def of_publishes(cls, batches: Sequence[Batch]) -> Segment:
@@ -199,7 +199,7 @@ class Segment:
         return self.ids[0 if isinstance(self._times_ns, int) else bisect_left(self._times_ns, time_ns)]
 
     def ids_of(self, mask: int) -> Sequence[int]:
-        return bits.select(self.ids, self.slots(mask))
+        return self.ids[:] if mask == self.present else bits.select(self.ids, self.slots(mask))
 
     def publish_time_ns(self, index: int) -> int:
         return self._times_ns if isinstance(self._times_ns, int) else self._times_ns[self._slot_of(index)]
@@ -251,10 +251,10 @@ class Segment:
         """Serialized PubsubMessages as subscribers get them."""
         return stamped(self.bodies(mask), self.ids_of(mask), self.publish_times_ns(mask))
 
-    def _pack(self, bodies: Sequence[bytes]) -> None:
+    def _pack(self, bodies: Sequence[bytes], lengths: Sequence[int] = ()) -> None:
         self._pieces = [b"".join(bodies)]
         self._body_bytes = len(self._pieces[0])
-        self._sizes, self._offsets = array("I", list(map(len, bodies))), array("I", [0])
+        self._sizes, self._offsets = array("I", lengths or list(map(len, bodies))), array("I", [0])
 
     def _offset(self, slot: int) -> int:
         """Offsets are worked out as they are needed, since most segments are only read whole."""

@@ -89,22 +89,21 @@ class TopicLog:
         self, bodies: Sequence[bytes], key: str, room: Room, addressee: Reader | None = None
     ) -> Eventually[Sequence[int]]:
         """Gives the messages' IDs, once they are stored. With an addressee, no other reader gets them."""
-        store, sizes = self._store, list(map(len, bodies))
-        size_bytes, self.used = sum(sizes), True
+        store, lengths = self._store, list(map(len, bodies))
+        size_bytes, self.used = sum(lengths), True
         store.check_room(size_bytes, room)
         details = b""
         if store.journal.durable and (key or addressee):
             details = wire.stored.Batch(
                 ordering_key=key, addressee=addressee.id if addressee else 0
             ).SerializeToString()
-        batch = Batch(
-            store.take_message_ids(len(bodies)), bodies, size_bytes, store.runtime.clock.now_ns(), details
-        )
+        first_id, now_ns = store.take_message_ids(len(bodies)), store.runtime.clock.now_ns()
+        batch = Batch(first_id, bodies, size_bytes, now_ns, details, lengths=lengths)
         stored = self.segments.append(batch)
         if isinstance(stored, Deferred):
             store.used_bytes += size_bytes
             stored.listen(lambda _: store.free(size_bytes), lambda _: store.free(size_bytes))
-        return then(stored, lambda _: self._admit(batch, sizes, key, addressee))
+        return then(stored, lambda _: self._admit(batch, key, addressee))
 
     def retain(self, duration_ns: int, start: int | None = None) -> None:
         """A duration of 0 retains nothing. `start` is for a restart."""
@@ -168,7 +167,7 @@ class TopicLog:
     def read(self, segment: Segment, mask: int) -> Sequence[bytes]:
         return self._logs.read(segment, mask) if self.subscriptions > 1 else segment.bodies(mask)
 
-    def _admit(self, batch: Batch, sizes: list[int], key: str, addressee: Reader | None) -> range:
+    def _admit(self, batch: Batch, key: str, addressee: Reader | None) -> range:
         log, ids = self.segments, range(batch.first_offset, batch.end_offset)
         size_bytes = batch.size_bytes + STAMP_BYTES * len(ids)
         published = Published(ids, batch.records, size_bytes, batch.publish_time_ns, batch.zones, key)
@@ -177,7 +176,7 @@ class TopicLog:
             remark = "a dead letter, sent back to one subscription"
         self.history.record(ids, (EventKind.PUBLISHED, self.name, remark, ""))
         if addressee is None:
-            self.stats.add_publish(batch.records, sizes, batch.size_bytes)
+            self.stats.add_publish(batch.records, batch.lengths, batch.size_bytes)
             if key:
                 self.stats.keyed += len(ids)
             if not self.subscriptions and not log.has_cursors:

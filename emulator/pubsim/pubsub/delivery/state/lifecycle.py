@@ -85,11 +85,10 @@ class Lifecycle:
     ) -> None:
         store = reader.log.store
         self.name = name
-        self.policy = policy
         self.topic = topic
         self.reader = reader
         self.queue = ReadyQueue(reader, ordered=policy.ordered)
-        self.queue.one_per_key = policy.exactly_once
+        self.follow(policy)
         self.flights = Flights(store, self.queue, self._ran_out)
         self.ack_ids = AckIds(name)
         self.stats = stats
@@ -101,6 +100,9 @@ class Lifecycle:
         self._first_delivery = self._first_since_seek = next(self._deliveries)
         self._lapsed: dict[int, int] = {}
         """Exactly-once only: by delivery, the messages whose lease ended without an ack."""
+
+    def follow(self, policy: Policy) -> None:
+        self.policy, self.queue.one_per_key = policy, policy.exactly_once
 
     def lease(self, entry: Entry, mask: int, size_bytes: int, consumer: Consumer) -> Delivery:
         """For messages that were taken from the queue."""
