@@ -19,7 +19,7 @@ class Lite:
     def __init__(self, runtime: Runtime, store: Store, iam: Iam, pubsub: PubSub) -> None:
         """Starts from what the journal holds."""
         self.projects = Projects(store.journal)
-        spill = Spill(runtime.settings.data_dir)
+        spill = Spill(runtime)
         self.context = Context(runtime, store, store.journal, iam, self.projects, spill, Signal())
         self.reservations = Reservations(self.context)
         self.topics = Topics(self.context, self.reservations)

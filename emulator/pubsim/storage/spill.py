@@ -1,21 +1,28 @@
 """Moves the records of older batches to temporary files, so that a long log needs little memory.
 
 The files are nameless, so the system takes them back however the process ends. Each is written
-once, from start to end, and closed when the last batch in it is released.
+once, from start to end, and closed when the last batch in it is released. A worker thread does
+the writing, unless it falls far behind.
 """
 
+import threading
 from array import array
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
+from pubsim.core.deferred import attempt
 from pubsim.core.errors import Unavailable
+from pubsim.core.runtime import Runtime
 from pubsim.storage.batch import Batch
 
 MEMORY_BYTES = 64 << 20
 FILE_BYTES = 128 << 20
+WRITE_BYTES = 2 << 20
+MOST_UNWRITTEN_BYTES = 16 << 20
 
 
 def running_sums(sizes: Sequence[int]) -> Sequence[int]:
@@ -29,22 +36,42 @@ class _File:
     def __init__(self, folder: Path | None) -> None:
         import tempfile
 
-        self.handle = tempfile.TemporaryFile(buffering=0, prefix="pubsim-", dir=folder)  # noqa: SIM115
-        self.size_bytes = 0
-        self.live_bytes = 0
+        self._handle = tempfile.TemporaryFile(buffering=0, prefix="pubsim-", dir=folder)  # noqa: SIM115
+        self._handle_lock = threading.Lock()
+        self._unwritten: dict[int, bytes] = {}
+        """By position."""
+        self.size_bytes = self.written_bytes = self.live_bytes = 0
         self.contents: dict[PackedRecords, None] = {}
 
     def append(self, packed: bytes) -> int:
-        position = self.handle.seek(self.size_bytes)
-        rest = memoryview(packed)
-        while rest:
-            rest = rest[self.handle.write(rest) :]
+        position = self.size_bytes
+        self._unwritten[position] = packed
         self.size_bytes += len(packed)
         return position
 
-    def read(self, position: int, size: int) -> bytes:
-        self.handle.seek(position)
-        return self.handle.read(size)
+    def flush(self) -> None:
+        """For any thread. What the disk refuses stays in memory."""
+        with self._handle_lock:
+            if taken := self._unwritten.copy():
+                rest = memoryview(b"".join(taken.values()))
+                self._handle.seek(self.written_bytes)
+                while rest:
+                    rest = rest[self._handle.write(rest) :]
+                for position in taken:
+                    self.written_bytes += len(self._unwritten.pop(position))
+
+    def read(self, position: int, first: int, last: int) -> bytes:
+        """A part of what was appended at that position."""
+        if packed := self._unwritten.get(position):
+            return packed[first:last]
+        with self._handle_lock:
+            self._handle.seek(position + first)
+            return self._handle.read(last - first)
+
+    def close(self) -> None:
+        with self._handle_lock:
+            self._unwritten.clear()
+            self._handle.close()
 
 
 class PackedRecords(Sequence[bytes]):
@@ -65,7 +92,7 @@ class PackedRecords(Sequence[bytes]):
         first, last = self._bounds[start], self._bounds[end]
         if isinstance(self.home, bytes):
             return self.home[first:last]
-        return self.home.read(self.position + first, last - first)
+        return self.home.read(self.position, first, last)
 
     def __len__(self) -> int:
         return len(self._bounds) - 1
@@ -86,12 +113,13 @@ def joined_records(batch: Batch, start: int, end: int) -> bytes:
 class Spill:
     """Looks after packed records only: those that a restart restored stay in the journal's file."""
 
-    def __init__(self, folder: Path | None) -> None:
-        """With no folder, the files go in the system's temporary one."""
+    def __init__(self, runtime: Runtime) -> None:
+        """With no data folder, the files go in the system's temporary one."""
         self.memory_limit_bytes = MEMORY_BYTES
         self.file_limit_bytes = FILE_BYTES
         self.memory_bytes = 0
-        self._folder = folder
+        self._runtime = runtime
+        self._writing = False
         self._in_memory: OrderedDict[PackedRecords, None] = OrderedDict()
         self._files: list[_File] = []
 
@@ -119,14 +147,33 @@ class Spill:
         self._compact()
 
     def _move_to_newest_file(self, records: PackedRecords) -> None:
+        if self._files:
+            self._keep_up(self._files[-1])
         if not self._files or self._files[-1].size_bytes >= self.file_limit_bytes:
-            self._files.append(_File(self._folder))
+            self._files.append(_File(self._runtime.settings.data_dir))
         file = self._files[-1]
         position = file.append(records.joined())
         self._vacate(records)
         records.home, records.position = file, position
         file.contents[records] = None
         file.live_bytes += records.size_bytes
+
+    def _keep_up(self, file: _File) -> None:
+        unwritten_bytes = file.size_bytes - file.written_bytes
+        if unwritten_bytes >= MOST_UNWRITTEN_BYTES or file.size_bytes >= self.file_limit_bytes:
+            file.flush()
+        elif unwritten_bytes >= WRITE_BYTES and not self._writing:
+
+            def flush() -> None:
+                # If the failure lasts, the flush above reports it.
+                with suppress(OSError):
+                    file.flush()
+
+            self._writing = True
+            attempt(lambda: self._runtime.offload("spill", flush), self._written, self._written)
+
+    def _written(self, _: object) -> None:
+        self._writing = False
 
     def _vacate(self, records: PackedRecords) -> None:
         home = records.home
@@ -138,7 +185,7 @@ class Spill:
         home.live_bytes -= records.size_bytes
         if not home.contents:
             self._files.remove(home)
-            home.handle.close()
+            home.close()
 
     def _compact(self) -> None:
         """A few long-lived batches must not pin files that are otherwise empty."""

@@ -1,13 +1,17 @@
 """Retention, spilling, failed writes and zones."""
 
+import random
+import sys
+
 import pytest
 
 from pubsim.core.errors import Code, Unavailable
 from pubsim.core.fault_kinds import Component, FaultKind
 from pubsim.core.faults import Fault
 from pubsim.storage.batch import Batch
-from pubsim.storage.spill import PackedRecords, Spill
+from pubsim.storage.spill import MOST_UNWRITTEN_BYTES, WRITE_BYTES, PackedRecords, Spill
 from tests.support.lite import GIB, REGION, LiteApi, at, grant, offsets, ranges, send, texts
+from tests.support.schemas import ManualWorkers
 
 
 @pytest.fixture
@@ -71,8 +75,8 @@ def test_older_records_move_to_disk_and_read_the_same():
     assert spill.memory_bytes == spill.disk_bytes == 0
 
 
-def test_a_few_lasting_batches_do_not_pin_the_spill_files():
-    spill = Spill(None)
+def test_a_few_lasting_batches_do_not_pin_the_spill_files(api):
+    spill = Spill(api.cloud.runtime)
     spill.memory_limit_bytes, spill.file_limit_bytes = 0, 10_000
     batches = [Batch(index, PackedRecords(b"%01000d" % index, [1000]), 1000, 0) for index in range(200)]
     for batch in batches:
@@ -81,6 +85,43 @@ def test_a_few_lasting_batches_do_not_pin_the_spill_files():
     spill.release(batch for batch in batches if batch.first_offset % 10)
     assert spill.disk_bytes < 70_000
     assert [int(batch.records[0]) for batch in batches[::10]] == list(range(0, 200, 10))
+
+
+def spill_pieces(spill, pieces):
+    batches = [Batch(0, PackedRecords(piece, [1, len(piece) - 1]), len(piece), 0) for piece in pieces]
+    for batch in batches:
+        spill.add(batch.records)
+        spill.make_room()
+    return batches
+
+
+def test_records_read_the_same_before_and_after_the_worker_writes_them(api):
+    workers = api.cloud.runtime.offload = ManualWorkers()
+    spill = Spill(api.cloud.runtime)
+    spill.memory_limit_bytes = 0
+    pieces = [random.Random(seed).randbytes(WRITE_BYTES) for seed in range(3)]
+    batches = spill_pieces(spill, pieces)
+    ((write, _),) = workers.waiting["spill"]
+    for step in (lambda: None, write):
+        step()
+        assert [batch.records[1] for batch in batches] == [piece[1:] for piece in pieces]
+    later = spill_pieces(spill, pieces)
+    spill.release(batches + later)
+    write()
+    assert spill.disk_bytes == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_loses_no_record_and_bounds_what_waits_for_it(api, monkeypatch):
+    with open("/dev/full", "r+b", buffering=0) as full:
+        monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: full)
+        spill = Spill(api.cloud.runtime)
+        spill.memory_limit_bytes = 0
+        pieces = [b"%c" % number * WRITE_BYTES for number in range(MOST_UNWRITTEN_BYTES // WRITE_BYTES)]
+        batches = spill_pieces(spill, pieces)
+        with pytest.raises(Unavailable, match="No space left"):
+            spill_pieces(spill, [b"one more"])
+        assert [batch.records.joined() for batch in batches] == pieces
 
 
 def test_publish_is_refused_and_nothing_lost_while_the_spill_folder_is_unusable(tmp_path):
