@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeAlias, TypeVar, cast
 from google.protobuf.message import Message
 
 from pubsim.core.calls import SessionWriter
-from pubsim.core.errors import ApiError, InvalidArgument
+from pubsim.core.errors import ApiError, Code, InvalidArgument
 
 CLIENT_ID_BYTES = 16
 ERROR_DOMAIN = "pubsublite.googleapis.com"
@@ -17,13 +17,20 @@ Request = TypeVar("Request")
 AnyStream: TypeAlias = "Stream[Any, Any]"
 
 
+class Streams(dict[AnyStream, None]):
+    """The open streams of one resource."""
+
+    reopening = 0
+    """How many more were cut off by a failure that their clients retry."""
+
+
 class Stream(ABC, Generic[Initial, Request]):
     opening_kind = "initial"
 
     def __init__(self, writer: SessionWriter) -> None:
         self.writer = writer
         self.ended = False
-        self._groups: list[dict[AnyStream, None]] = []
+        self._groups: list[Streams] = []
 
     def on_request(self, request: Request) -> None:
         if self.ended:
@@ -48,22 +55,28 @@ class Stream(ABC, Generic[Initial, Request]):
         """Only a subscriber's stream sends more than it is asked for."""
 
     def on_closed(self) -> None:
+        # The writer is still open if it was the client that left.
+        self._part(reopens=self.writer.closed)
+
+    def end(self, error: ApiError | None) -> None:
+        self.writer.close(error)
+        self._part(reopens=error is not None and error.code is Code.UNAVAILABLE)
+
+    def _part(self, *, reopens: bool) -> None:
         if not self.ended:
             self.ended = True
             for group in self._groups:
                 del group[self]
+                group.reopening += reopens
             if self._groups:
                 self._leave()
 
-    def end(self, error: ApiError | None) -> None:
-        self.writer.close(error)
-        self.on_closed()
-
-    def _join(self, *groups: dict[AnyStream, None]) -> None:
+    def _join(self, *groups: Streams) -> None:
         """Marks the stream as open, and puts it among those that a resource ends when it goes."""
         self._groups = list(groups)
         for group in groups:
             group[self] = None
+            group.reopening = max(0, group.reopening - 1)
 
     def _kind_of(self, request: Request) -> str | None:
         kind: str | None = cast(Message, request).WhichOneof("request")
@@ -80,13 +93,13 @@ class Stream(ABC, Generic[Initial, Request]):
         """Undoes `_open`."""
 
 
-def end_all(streams: dict[AnyStream, None], error: ApiError) -> None:
+def end_all(streams: Streams, error: ApiError) -> None:
     """Closes every writer first, so that no stream is handed what another leaves behind."""
     ending = list(streams)
     for stream in ending:
         stream.writer.close(error)
     for stream in ending:
-        stream.on_closed()
+        stream.end(error)
 
 
 def check_client_id(client_id: bytes) -> None:

@@ -222,3 +222,24 @@ def test_nothing_skips_an_uncopied_tail_that_is_out_of_reach(api, regional):
     api.faults.remove(outage)
     api.advance(1)
     assert texts(reader) == [item.message.data.decode() for item in api.pull(copy)] == ["uncopied", "later"]
+
+
+@pytest.mark.parametrize("cause", [FaultKind.ZONE, FaultKind.DISCONNECT])
+def test_a_reader_that_is_reconnecting_through_a_reset_misses_nothing(api, cause):
+    topic = api.lite_topic()
+    subscription = api.lite_subscription(topic)
+    api.append(topic, "a", "b")
+    reader = api.reader(subscription)
+    api.faults.add(Fault(cause, zone="us-central1-a"))
+    assert reader.error.code == Code.UNAVAILABLE
+    reader.stream.on_closed()
+    api.cloud.reset(keep_resources=True)
+    api.append(topic, "c", "d", "e")
+    reader = api.reader(subscription, location={"cursor": {"offset": 2}})
+    assert texts(reader) == ["c", "d", "e"]
+    reader.cancel()
+    refused = api.publisher(topic)
+    send(refused)
+    assert refused.error.code == Code.INVALID_ARGUMENT
+    api.cloud.reset(keep_resources=True)
+    assert api.append(topic, "nobody is expected back") == 0

@@ -24,7 +24,7 @@ from pubsim.lite.resources.assignment import Assigner
 from pubsim.lite.resources.operations import Operations
 from pubsim.lite.resources.subscription_config import DELIVER_AFTER_STORED, ExportState
 from pubsim.lite.resources.topic import Topic
-from pubsim.lite.stream import AnyStream, end_all
+from pubsim.lite.stream import Streams, end_all
 
 TABLE = "lite_subscriptions"
 CURSORS_TABLE = "lite_cursors"
@@ -82,7 +82,7 @@ class Subscription:
         """None once the topic is deleted. A new topic of the same name does not take its place."""
         self.cursors: dict[int, int] = {}
         self.sent: defaultdict[int, Sent] = defaultdict(Sent)
-        self.streams: dict[AnyStream, None] = {}
+        self.streams = Streams()
         self.readers: dict[int, Subscriber] = {}
         self.assigner = Assigner(lambda: len(self.topic.partitions) if self.topic else 0)
         self.export: RunningExport | None = None

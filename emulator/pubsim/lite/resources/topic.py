@@ -17,7 +17,7 @@ from pubsim.lite.names import is_zonal, location_of, missing
 from pubsim.lite.partitions.partition import Partition
 from pubsim.lite.resources.reservations import Reservation, Traffic
 from pubsim.lite.resources.topic_config import capacity_mib_per_second
-from pubsim.lite.stream import AnyStream, end_all
+from pubsim.lite.stream import Streams, end_all
 from pubsim.storage.batch import Batch
 from pubsim.storage.placement import Placement, RegionalPlacement, ZonalPlacement
 
@@ -41,7 +41,7 @@ class Topic:
         )
         self.partitions = [Partition(context, self, number, log_id) for number, log_id in enumerate(log_ids)]
         self.subscriptions: Registry[Subscription] = Registry()
-        self.streams: dict[AnyStream, None] = {}
+        self.streams = Streams()
         """Its subscriptions' streams too."""
         self.on_published: Signal[int, Batch] = Signal()
         """Told of each stored batch, with the number of its partition."""
@@ -91,8 +91,8 @@ class Topic:
         self._context.journal.put(TABLE, str(self.id), self._encode)
 
     def empty(self) -> None:
-        """Offsets start again at 0, unless a client is connected: those of Go and Java fail if they fall."""
-        if self.streams:
+        """Offsets start again at 0, unless a client remembers them: it would fail, or skip messages."""
+        if self.streams or self.streams.reopening:
             for partition in self.partitions:
                 partition.empty()
         else:
