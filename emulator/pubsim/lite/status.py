@@ -15,9 +15,15 @@ from pubsim.lite.partitions.queries import first_publish_time_ns, totals_between
 from pubsim.lite.resources.operations import Operation
 from pubsim.lite.resources.reservations import Reservation
 from pubsim.lite.resources.subscription import Sent, Subscription
+from pubsim.lite.resources.subscription_config import ExportState
 from pubsim.lite.resources.topic import Topic
 from pubsim.lite.service import Lite
 from pubsim.pubsub.resources.topic import DELETED_TOPIC
+
+EXPORT_HALTS = {
+    ExportState.NOT_FOUND: "its export is halted, as its destination or dead-letter topic does not exist",
+    ExportState.PERMISSION_DENIED: "its export is halted, as Lite's service agent lacks a grant",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,8 +132,7 @@ def subscription_status(lite: Lite, subscription: Subscription) -> SubscriptionS
         _cursor_status(lite, subscription, partition, owners.get(partition.number))
         for partition in (topic.partitions if topic else ())
     ]
-    state = export.state.name if export else None
-    halted = None if state in (None, "ACTIVE", "PAUSED") else f"its export is halted: {state}"
+    halted = EXPORT_HALTS.get(export.state) if export else None
     outage = topic.placement.outage() if topic else None
     return SubscriptionStatus(
         name=by_id(subscription.name),
@@ -135,7 +140,7 @@ def subscription_status(lite: Lite, subscription: Subscription) -> SubscriptionS
         delivery="export" if export else "lite",
         destination=by_id(export.destination or config.pubsub_config.topic) if export else None,
         dead_letter_topic=by_id(config.dead_letter_topic) if config.dead_letter_topic else None,
-        export_state=state,
+        export_state=export.state.name if export else None,
         last_error=outage.message if outage else halted,
         backlog_messages=sum(cursor.backlog_messages for cursor in cursors),
         oldest_unacked_age_seconds=max((cursor.oldest_unacked_age_seconds for cursor in cursors), default=0),

@@ -259,3 +259,21 @@ def test_a_lite_peek_starts_at_each_committed_cursor(api):
         ("1:0", "its subscriber has not committed that far"),
     ]
     assert asyncio.run(lite_page_of(subscription, Wanted(10), state="leased")).messages == []
+
+
+@pytest.mark.parametrize("text", ["иван", "ИВАН", "émile 🙂", 'é "x"'])
+def test_a_search_ignores_the_case_of_what_json_has_escaped(api, text):
+    topic, escaped = api.topic(), json.dumps(["Иван", "Émile 🙂", 'É "X"', "C:\\users"])
+    sent = [*api.publish(topic, escaped), *api.publish(topic, "x", note=escaped)]
+    api.publish(topic, json.dumps("Ивонна"))
+    assert ids(search(api, text).messages) == sent
+
+
+@pytest.mark.parametrize(("state", "why"), [("PAUSED", "paused"), ("ACTIVE", "does not exist")])
+def test_a_lite_peek_says_why_an_export_has_stopped(api, state, why):
+    topic = api.lite_topic()
+    settings = {"desired_state": state, "pubsub_config": {"topic": "projects/shop/topics/absent"}}
+    subscription = api.cloud.lite.subscriptions.get(api.lite_subscription(topic, export_config=settings))
+    api.append(topic, "a")
+    (held,) = asyncio.run(lite_page_of(subscription, Wanted(10))).messages
+    assert why in held.reason

@@ -99,7 +99,7 @@ def _check_fields(kind: FaultKind, given: Collection[str]) -> None:
     for name in given:
         if name not in kind.fields:
             raise InvalidArgument(
-                f"{_spelling(name)} does not apply to a {kind} fault. "
+                f"{_spelling(name)} does not apply to {kind} faults. "
                 f"Valid fields: {', '.join(map(_spelling, kind.fields))}."
             )
     for name in REQUIRED_FIELDS:
@@ -125,7 +125,7 @@ def _scope(kind: FaultKind, resource: str) -> str:
     )
     if not all(segments) or any(map(str.isspace, resource)) or (rest and names_nothing):
         raise InvalidArgument(
-            f'A {kind} fault on "{excerpt(resource)}" would never strike. Give an ID, PROJECT/ID or a '
+            f'This {kind} fault on "{excerpt(resource)}" would never strike. Give an ID, PROJECT/ID or a '
             "full name, any of which may be a glob: orders, shop/*, projects/shop/topics/orders."
         )
     if kind.target == "topics" and "/subscriptions/" in resource:

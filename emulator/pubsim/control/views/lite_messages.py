@@ -12,9 +12,10 @@ from pubsim.lite.partitions.messages import sequenced
 from pubsim.lite.partitions.partition import Partition
 from pubsim.lite.partitions.queries import read_pages
 from pubsim.lite.resources.subscription import Subscription
+from pubsim.lite.resources.subscription_config import ExportState
 from pubsim.lite.resources.topic import Topic
 from pubsim.lite.service import Lite
-from pubsim.lite.status import subscription_status
+from pubsim.lite.status import EXPORT_HALTS, subscription_status
 from pubsim.pubsub.delivery import State
 
 
@@ -83,8 +84,9 @@ def lite_summary_of(lite: Lite, subscription: Subscription) -> BacklogSummary:
 def _standing(subscription: Subscription, partition: int) -> tuple[State, str]:
     if (outage := subscription.live_topic().placement.outage()) is not None:
         return State.BLOCKED, outage.message
-    if subscription.export is not None:
-        return State.AVAILABLE, "not yet exported"
+    if (export := subscription.export) is not None:
+        waiting = "its export is paused" if export.state is ExportState.PAUSED else "not yet exported"
+        return State.AVAILABLE, EXPORT_HALTS.get(export.state, waiting)
     if partition in subscription.readers:
         return State.AVAILABLE, "its subscriber has not committed that far"
     return State.AVAILABLE, "no subscriber is reading"

@@ -20,9 +20,9 @@ class Search:
     def __init__(self, text: str) -> None:
         self._text = text
         self._pacer = Pacer()
-        # JSON often spells other characters than ASCII's as escapes.
-        spellings = [text] if text.isascii() else [text, json.dumps(text)[1:-1]]
+        spellings = {text} if text.isascii() else {text, _unescaped(json.dumps(text)[1:-1])}
         self._needles = [spelling.casefold() for spelling in spellings]
+        self._overlap = 4 * len(json.dumps(text))
         self._on_the_wire = list(map(_as_on_the_wire, self._needles))
         as_id = re.fullmatch(r"(?:[0-9]+:)?([0-9]{1,19})", text)
         self._position = int(as_id[1]) if as_id else -1
@@ -31,25 +31,32 @@ class Search:
         """For messages end to end, and their IDs or offsets. Most are ruled out here, unparsed."""
         if not self._text or len(packed) > _WINDOW_BYTES or self._position in positions:
             return True
-        folded = _folded(packed)
+        folded = self._folded(packed)
         return any(longest in folded and pattern.search(folded) for longest, pattern in self._on_the_wire)
 
     async def matches(self, message: Parsed) -> bool:
         await self.pace()
         if not self._text or self._text == message.message_id:
             return True
-        data, overlap = message.data, 4 * len(self._needles[-1])
+        data = message.data
         for start in range(0, len(data), _WINDOW_BYTES):
-            if self._is_in(_folded(data[start : start + _WINDOW_BYTES + overlap])):
+            if self._is_in(self._folded(data[start : start + _WINDOW_BYTES + self._overlap])):
                 return True
             await self.pace()
         attributes = message.attributes
         texts = [message.ordering_key, *(f"{key}={attributes[key]}" for key in attributes)]
-        return any(self._is_in(text.casefold()) for text in texts)
+        return any(self._is_in(self._folded(text.encode())) for text in texts)
 
     async def pace(self) -> None:
         if self._pacer.due:
             await self._pacer.pause()
+
+    def _folded(self, data: bytes) -> str:
+        text = data.decode(errors="ignore")
+        # JSON often spells other characters than ASCII's as escapes.
+        if not self._text.isascii() and "\\u" in text:
+            text += "\0" + _unescaped(text)
+        return text.casefold()
 
     def _is_in(self, folded: str) -> bool:
         return any(needle in folded for needle in self._needles)
@@ -65,5 +72,5 @@ def _as_on_the_wire(needle: str) -> tuple[str, re.Pattern[str]]:
     return max(re.split("[=,]", needle), key=len), re.compile(pattern, re.DOTALL)
 
 
-def _folded(data: bytes) -> str:
-    return data.decode(errors="ignore").casefold()
+def _unescaped(text: str) -> str:
+    return text.encode("raw_unicode_escape").decode("raw_unicode_escape", "ignore")
