@@ -17,7 +17,7 @@ from compat_tests.clients.steps import (
     texts_of,
     wait_drained,
 )
-from pubsim.pubsub.subscriber.acking import MAX_ACK_IDS, MAX_NAMED
+from pubsim.pubsub.subscriber.acking import MAX_ACK_IDS
 
 # Clients ping every 30 s. Go and Java reopen a stream that is still silent 15 to 25 s later.
 IDLE_SECONDS = 65
@@ -159,7 +159,7 @@ def test_a_message_too_large_for_the_channel_holds_up_no_other(server, client, l
     assert waiting == ([("backing_off", 0)] if language in ("python", "java") else [])
 
 
-def test_exactly_once_refuses_many_expired_acks_at_once(server, client):
+def test_exactly_once_refuses_many_expired_acks_at_once(server, client, language):
     """A refusal names each ack ID in the call's trailers, which clients limit in size."""
     create(client, enableExactlyOnceDelivery=True)
     client.publish(TOPIC, numbered(1000))
@@ -167,8 +167,9 @@ def test_exactly_once_refuses_many_expired_acks_at_once(server, client):
     expired = stream.take(1000)
     server.clock.advance(seconds=LONGEST_LEASE_SECONDS + 1, expire_leases=True)
     current = stream.take(1000)
-    assert set(client.ack(expired[:MAX_NAMED])) == {"invalid"}
-    assert "success" not in client.ack(expired[MAX_NAMED:])
+    named = 500 if language == "node" else 60
+    assert set(client.ack(expired[:named])) == {"invalid"}
+    assert "success" not in client.ack(expired[named:])
     assert set(client.ack(current)) == {"success"}
     wait_drained(server)
 

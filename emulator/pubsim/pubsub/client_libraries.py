@@ -1,6 +1,7 @@
 """What is known of a caller's client, from its sources. Of any other, the worst is assumed."""
 
 import re
+import sys
 from typing import NamedTuple
 
 from pubsim.core.calls import Call
@@ -13,8 +14,8 @@ DEFAULT_MAX_RESPONSE_BYTES = 4 * MIB
 class Client(NamedTuple):
     takes_large_responses: bool = False
 
-    takes_long_errors: bool = False
-    """Most gRPC channels refuse trailers over 8 KiB, and lose the whole status."""
+    max_named_ids: int = 60
+    """How many refused ack IDs fit in its trailers: 8 KiB for most gRPC channels, and 64 KiB in Node."""
 
     fails_unnamed_ids: bool = False
     """How it reads an ack ID that an exactly-once refusal leaves out. Java and Rust read a success."""
@@ -26,11 +27,13 @@ class Client(NamedTuple):
     """Whether it does that in one call for each response, and handles all that a refusal leaves out."""
 
 
-_REST = Client(takes_large_responses=True, takes_long_errors=True)
+_REST = Client(takes_large_responses=True, max_named_ids=sys.maxsize)
 _BY_LANGUAGE = {
-    "go": Client(takes_large_responses=True, takes_long_errors=True, confirms_receipt=True),
+    "go": Client(takes_large_responses=True, max_named_ids=sys.maxsize, confirms_receipt=True),
     "java": Client(confirms_receipt=True),
-    "node": Client(takes_large_responses=True, fails_unnamed_ids=True, confirms_receipt=True),
+    "node": Client(
+        takes_large_responses=True, max_named_ids=500, fails_unnamed_ids=True, confirms_receipt=True
+    ),
     "python": Client(fails_unnamed_ids=True, confirms_receipt=True, confirms_each_response=True),
 }
 _MAX_NAME_LENGTH = 100

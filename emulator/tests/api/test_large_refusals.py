@@ -8,9 +8,9 @@ from pubsim import wire
 from pubsim.api.grpc.status import fit_details, fit_message
 from pubsim.core.calls import Call
 from pubsim.core.errors import Aborted, InvalidArgument, error_info
-from pubsim.pubsub.subscriber.acking import MAX_NAMED
 from tests.support.api import GO, JAVA, NODE, PYTHON, texts
 
+MAX_NAMED = 60
 UNKNOWN = {
     "rust": "tonic/0.14.2",
     "dotnet": "shop/2 grpc-dotnet/2.60.0",
@@ -47,7 +47,7 @@ def refuse_beside_a_valid_id(api, caller, verb, stale_count):
     for detail in status.details:
         named |= wire.rpc.ErrorInfo.FromString(detail.value).metadata
     assert set(named.values()) <= {"PERMANENT_FAILURE_INVALID_ACK_ID"}
-    assert len(named) > MAX_NAMED or trailer_bytes(refusal.value) < 8192
+    assert caller in (GO, REST) or trailer_bytes(refusal.value) < (64 if caller is NODE else 8) << 10
     api.advance(0 if verb == "nack" else 60)
     came_again = "valid" in texts(api.pull(subscription))
     return [item.ack_id for item in stale], sorted(named), came_again == (verb == "nack")
@@ -74,10 +74,10 @@ def test_a_longer_one_names_no_id_and_so_acks_none(api, caller, verb):
 
 
 @pytest.mark.parametrize("verb", REQUESTS)
-@pytest.mark.parametrize("caller", [PYTHON, NODE], ids=["python", "node"])
-def test_a_client_that_fails_unnamed_ids_is_told_of_the_latest(api, caller, verb):
+@pytest.mark.parametrize(("caller", "room"), [(PYTHON, MAX_NAMED), (NODE, 500)], ids=["python", "node"])
+def test_a_client_that_fails_unnamed_ids_is_told_of_the_latest(api, caller, room, verb):
     stale, named, took_effect = refuse_beside_a_valid_id(api, caller, verb, 999)
-    assert (named, took_effect) == (stale[-MAX_NAMED:], True)
+    assert (named, took_effect) == (stale[-room:], True)
 
 
 @pytest.mark.parametrize("verb", REQUESTS)
@@ -89,7 +89,7 @@ def test_a_caller_with_room_gets_productions_result(api, caller, verb):
 
 @pytest.mark.parametrize("caller", [JAVA, PYTHON, NODE], ids=["java", "python", "node"])
 def test_many_early_acks_are_asked_for_again_and_repeats_are_not_stale(api, caller):
-    subscription, stream = api.stream_of_whole_key(api.topic(), *["x"] * 100)
+    subscription, stream = api.stream_of_whole_key(api.topic(), *["x"] * 600)
     first, *later = stream.received()
     with pytest.raises(Aborted):
         send(api, caller, subscription, later)

@@ -17,8 +17,6 @@ from pubsim.storage.journal import Journal
 MAX_REQUEST_BYTES = 512 * 1024
 MAX_ACK_IDS = MAX_REQUEST_BYTES // 187
 """Production's IDs have 184 characters or more, and 3 bytes of framing. Ours are shorter, for speed."""
-MAX_NAMED = 60
-"""How many refused ack IDs fit in the 8 KiB of trailers that a default gRPC channel takes."""
 
 _INVALID_IDS = (
     "Some acknowledgement ids in the request were invalid. This could be because the "
@@ -37,8 +35,8 @@ def acknowledge(
     subscription.check_attached()
     receipts = _parse(subscription, ack_ids, call)
     exactly_once = subscription.backlog.policy.exactly_once
-    if exactly_once and len(ack_ids) > MAX_NAMED and _needs_whole_refusal(client_of(call)):
-        _check_refusal_fits(subscription, receipts)
+    if exactly_once and len(ack_ids) > (client := client_of(call)).max_named_ids:
+        _check_refusal_fits(subscription, receipts, client)
     refused = subscription.backlog.ack(receipts, client_name(call))
     subscription.touch()
     return then(journal.commit_patiently(), lambda _: _report(refused, call)) if exactly_once else None
@@ -66,15 +64,10 @@ def _parse(subscription: Subscription, ack_ids: Sequence[str], call: Call) -> li
     return subscription.backlog.parse_ack_ids(ack_ids)
 
 
-def _needs_whole_refusal(client: Client) -> bool:
-    return not (client.takes_long_errors or client.fails_unnamed_ids)
-
-
-def _check_refusal_fits(subscription: Subscription, receipts: list[Receipt]) -> None:
+def _check_refusal_fits(subscription: Subscription, receipts: list[Receipt], client: Client) -> None:
     """A refusal that names no ID is read as true of all, so it must come before any takes effect."""
     backlog = subscription.backlog
-    stale = backlog.count_stale(receipts)
-    if stale > MAX_NAMED:
+    if not client.fails_unnamed_ids and (stale := backlog.count_stale(receipts)) > client.max_named_ids:
         backlog.stats.refused_ack_ids += stale
         raise InvalidArgument(
             f"{_INVALID_IDS} {stale} are too many to name, so no message in the request was acknowledged."
@@ -85,14 +78,15 @@ def _report(refused: Refused, call: Call) -> None:
     invalid, unordered = refused.invalid, refused.unordered
     if not (invalid or unordered):
         return
-    if len(invalid) + len(unordered) > MAX_NAMED and not (client := client_of(call)).takes_long_errors:
-        if len(unordered) > (MAX_NAMED if client.fails_unnamed_ids else 0):
+    client = client_of(call)
+    if (excess := len(invalid) + len(unordered) - client.max_named_ids) > 0:
+        if len(unordered) > (client.max_named_ids if client.fails_unnamed_ids else 0):
             # The client repeats the request, which is harmless for the IDs that took effect.
             raise Aborted("Too many acknowledgements came ahead of earlier messages. Please try again.")
         if not client.fails_unnamed_ids:
             raise InvalidArgument(f"{_INVALID_IDS} {len(invalid)} are too many to name.")
         # The latest, so that a client which goes on with the others skips no message before them.
-        invalid = invalid[len(invalid) + len(unordered) - MAX_NAMED :]
+        invalid = invalid[excess:]
     failures = dict.fromkeys(invalid, "PERMANENT_FAILURE_INVALID_ACK_ID")
     failures.update(dict.fromkeys(unordered, "TRANSIENT_FAILURE_UNORDERED_ACK_ID"))
     raise InvalidArgument(

@@ -106,7 +106,7 @@ class StreamingPull(Consumer):
         messages = self._max_messages - self.outstanding_messages
         if self._client.confirms_each_response and self._subscription.backlog.policy.exactly_once:
             # So that a refusal can name them all: the client would handle the others without a lease.
-            messages = min(messages, acking.MAX_NAMED)
+            messages = min(messages, self._client.max_named_ids)
         return messages, self._max_bytes - self.outstanding_bytes
 
     def deliver(self, deliveries: list[Delivery]) -> None:
