@@ -56,6 +56,12 @@ def test_create_takes_gclouds_flags(do, shown):
     assert yaml.safe_load(do("describe subscription packing").out) == shown()
 
 
+def test_a_clear_switch_that_is_false_clears_nothing(do, shown):
+    do("update topic orders --update-labels a=1")
+    do("update topic orders --clear-labels=false --update-labels b=2")
+    assert shown("topic orders")["labels"] == {"a": "1", "b": "2"}
+
+
 @pytest.mark.parametrize(
     ("created", "updated", "changed"),
     [

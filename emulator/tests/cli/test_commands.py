@@ -37,6 +37,9 @@ def test_help_version_and_completion(cli):
     assert cli("--version").out.strip() == version("pubsim")
     script = cli("completion", "bash").out
     assert "--ordering-key" in script and "--data-dir" in script
+    with_values = re.search(r"options_with_values='(.*)'", script)[1].split()
+    assert "--ack-deadline" in with_values
+    assert not {"--clear-labels", "--retain-acked-messages", "--strict", "--json"} & set(with_values)
 
 
 @pytest.mark.parametrize(

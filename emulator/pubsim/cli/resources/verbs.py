@@ -39,6 +39,8 @@ def _run(verb: str, kind: Kind, names: Sequence[str], arguments: dict[str, Any])
         (flag, _read(flag, given))
         for flag in kind.flags
         if (given := arguments.get(_identifier(flag.name))) is not None
+        # --clear-labels=false asks for nothing.
+        if callable(flag.read) or given in flag.read
     ]
     if verb == "update" and not flags:
         raise EmulatorError(f"Say what to change. `pubsim update {kind.name} --help` lists the flags.")
@@ -100,9 +102,9 @@ def _identifier(flag_name: str) -> str:
 def _annotation(flag: Flag, shown: bool) -> Any:
     read, common = flag.read, Parameter(help=flag.help, show=shown)
     if not callable(read):
-        return Annotated[
-            bool | None, common, Parameter(negative=f"--no-{flag.name}" if False in read else "")
-        ]
+        # Without n_tokens, completion takes `bool | None` for a flag with a value.
+        switch = Parameter(negative=f"--no-{flag.name}" if False in read else "", n_tokens=0)
+        return Annotated[bool | None, common, switch]
     repeats = read in (values.pairs, values.items, values.removals)
     parameter = Parameter(negative="", allow_leading_hyphen=read is values.text_file)
     return Annotated[(list[str] if repeats else str) | None, common, parameter]
