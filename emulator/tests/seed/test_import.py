@@ -228,3 +228,17 @@ def test_a_listed_bucket_is_in_the_project_of_its_number(seed_of):
     assert seed_of(bucket, {"projectId": "media", "projectNumber": "42"})[0] == in_media
     assert seed_of(bucket, flags=("--project", "media"))[0] == in_media
     assert seed_of(bucket)[0] == {"projects": {}, "buckets": {"uploads": {}}}
+
+
+def test_a_manifests_binding_may_have_no_members(tmp_path):
+    policy = {
+        "apiVersion": "iam.cnrm.cloud.google.com/v1beta1",
+        "kind": "IAMPolicy",
+        "metadata": {"name": "nobody", "namespace": "shop"},
+        "spec": {
+            "resourceRef": {"kind": "PubSubTopic", "name": "orders"},
+            "bindings": [{"role": "roles/pubsub.publisher"}],
+        },
+    }
+    printed = imported(tmp_path, policy).printed
+    assert yaml.safe_load(printed) == {"projects": {"shop": {"topics": {"orders": {}}}}}

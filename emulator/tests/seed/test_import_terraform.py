@@ -118,3 +118,30 @@ def test_a_bucket_stays_in_its_project_whose_agent_keeps_its_grant(tmp_path, mor
 def test_a_bucket_whose_project_is_unknown_or_sensitive_has_none(tmp_path, sensitive, project):
     shown = state(resource("google_storage_bucket.uploads", sensitive, project=project))
     assert yaml.safe_load(imported(tmp_path, shown).printed) == {"projects": {}, "buckets": {"uploads": {}}}
+
+
+def test_a_binding_may_have_no_members(tmp_path):
+    binding = resource("google_pubsub_topic_iam_binding.it", topic=ORDERS, role=PUBLISHER, members=[])
+    printed = imported(tmp_path, state(binding)).printed
+    assert yaml.safe_load(printed) == {"projects": {"shop": {"topics": {"orders": {}}}}}
+
+
+def test_a_variable_may_be_only_a_part_of_the_providers_project(tmp_path):
+    """As in `project = "shop-${var.env}"`, of which a plan shows only the reference."""
+    made = [
+        resource("google_pubsub_topic.orders", project="shop-staging"),
+        resource("google_storage_bucket.uploads", project=None),
+    ]
+    configured = [{"address": each["address"], "provider_config_key": "google"} for each in made]
+    plan = {
+        "format_version": "1.2",
+        "variables": {"env": {"value": "staging"}},
+        "resource_changes": [{**each, "change": {"after": each["values"]}} for each in made],
+        "configuration": {
+            "provider_config": {"google": {"expressions": {"project": {"references": ["var.env"]}}}},
+            "root_module": {"resources": configured},
+        },
+    }
+    assert yaml.safe_load(imported(tmp_path, plan).printed)["projects"] == {
+        "shop-staging": {"buckets": {"uploads": {}}, "topics": {"orders": {}}}
+    }

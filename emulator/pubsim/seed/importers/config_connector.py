@@ -76,9 +76,8 @@ class Manifests:
             bindings = fields.get("bindings") or (
                 [{**fields, "members": [fields]}] if "role" in fields else []
             )
-            return name, {
-                "bindings": [{**each, "members": list(map(_member, each["members"]))} for each in bindings]
-            }
+            listed = [{**each, "members": list(map(_member, each.get("members") or ()))} for each in bindings]
+            return name, {"bindings": listed}
         if kind == "notifications":
             bucket, topic = known(fields["bucket"]).removeprefix("gs://"), known(fields["topic"])
             whole = topic if "/" in topic else f"projects/{self._project(manifest)}/topics/{topic}"

@@ -101,9 +101,12 @@ class _Reader:
         self._plan = Plan(shown, self._instances)
         self._secrets = Secrets(shown, self._instances, found.default_project)
         self._projects: dict[tuple[str, Any], set[str]] = {}
+        self._provider_projects: dict[str | None, str] = {}
         for each in self._instances:
             if each.type in _COLLECTIONS and (project := self._value(each, "project")):
                 self._projects.setdefault((each.type, each.values.get("name")), set()).add(project)
+                if (provider := self._plan.provider(each)) and not self._plan.expression(each, ("project",)):
+                    self._provider_projects[provider] = project
 
     def read(self, file: str) -> None:
         for each in self._instances:
@@ -125,13 +128,10 @@ class _Reader:
         if grant:
             values = self._values(instance)
             target = self._whole(instance, values, grant[1])
-            binding = {**values, "members": values.get("members") or [values.get("member")]}
-            policy = (
-                json.loads(known(values["policy_data"]))
-                if "policy_data" in values
-                else {"bindings": [binding]}
-            )
-            return "iam", target, policy
+            if "policy_data" in values:
+                return "iam", target, json.loads(known(values["policy_data"]))
+            binding = {**values, "members": [values["member"]]} if "member" in values else values
+            return "iam", target, {"bindings": [binding]}
         is_function = instance.type == "google_cloudfunctions2_function"
         if kind is None or (is_function and not instance.values.get("event_trigger")):
             return None
@@ -243,7 +243,10 @@ class _Reader:
             return id_of(known(project))
         if self._plan.expression(instance, ("project",)) is not None:
             return self._found.project(None)
-        project = self._secrets.hide(self._plan.provider_setting(instance, "project")[0], False, ("project",))
+        # What the provider gave another resource is surer than its setting, which may be "acme-${var.env}".
+        project = self._provider_projects.get(self._plan.provider(instance)) or self._secrets.hide(
+            self._plan.provider_setting(instance, "project")[0], False, ("project",)
+        )
         return self._found.project(project and known(project))
 
     def _location(self, instance: Instance) -> str:

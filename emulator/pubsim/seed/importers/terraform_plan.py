@@ -145,9 +145,12 @@ class Plan:
         guessed = any(value is _GUESS or isinstance(value, _Hidden) for value in values)
         return [each for kind in types for each in self._new(values, kind)], guessed
 
+    def provider(self, instance: Instance) -> str | None:
+        return self._block(instance).config.get("provider_config_key")
+
     def provider_setting(self, instance: Instance, name: str) -> tuple[str | None, bool]:
         """Also whether it is written out, since a variable may be only a part of it."""
-        provider = self._providers.get(self._block(instance).config.get("provider_config_key"), {})
+        provider = self._providers.get(self.provider(instance), {})
         expression = provider.get("expressions", {}).get(name, {})
         module = self._modules.get(provider.get("module_address", ""))
         values = self._evaluate(expression, _Block({}, module), None) if module else []
