@@ -28,7 +28,7 @@ def test_unquoted_text_means_what_its_field_takes():
                     enableMessageOrdering: on
                     retryPolicy:
                     labels: {on: no, day: 2030-01-01, zip: 01234, big: 1e3}
-                messages: [1.10, 12:30, {data: {n: 1.5, ok: true, answer: no, zip: 01234, text: "7"}}]
+                messages: [1.10, 12:30, {data: {n: 1.5, ok: True, answer: no, zip: 01234, text: "7"}}]
     """)
     found = api.settings_of("yes", "2030-01-01")
     assert (found.topic, found.ack_deadline_seconds) == ("projects/0123/topics/off", 30)

@@ -18,7 +18,7 @@ from pubsim.wire.json_writer import has_own_json_form
 
 Json = dict[str, Any]
 
-_JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d{0,40})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
+_JSON_LITERAL = re.compile(r"(?i)true|false|-?(0|[1-9]\d{0,40})(\.\d+)?(e[-+]?\d{1,2})?", re.ASCII)
 _YAML_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 
 
@@ -138,7 +138,7 @@ def is_blank(value: object) -> bool:
 
 
 def as_json(value: Any, depth: int = 0) -> Any:
-    """For free-form values: unquoted text is a number or a boolean only where JSON would spell it so."""
+    """For free-form values: unquoted text is a number or a boolean only as JSON spells it, in any case."""
     if depth > MAX_DEPTH:
         raise InvalidArgument(f"This is nested more than {MAX_DEPTH} deep.")
     if isinstance(value, dict):
@@ -146,7 +146,7 @@ def as_json(value: Any, depth: int = 0) -> Any:
     if isinstance(value, list):
         return [as_json(item, depth + 1) for item in value]
     if isinstance(value, Unquoted) and (not value or _JSON_LITERAL.fullmatch(value)):
-        return json.loads(value or "null")
+        return json.loads(value.lower() or "null")
     return _text(value) if isinstance(value, str) else value
 
 
