@@ -126,12 +126,12 @@ class Emulator:
         self._patches.close()
 
     @contextmanager
-    def _fixture_scope(self) -> Iterator[None]:
+    def _fixture_scope(self) -> Iterator[dict[str, str]]:
         """Sets the variables. At its end it undoes what was enabled within it, and nothing wider."""
-        wider = self._patches
+        wider, variables = self._patches, fixture_environment(self.host_port)
         try:
-            with exported(fixture_environment(self.host_port)), ExitStack() as self._patches:
-                yield
+            with exported(variables), ExitStack() as self._patches:
+                yield variables
         finally:
             self._patches = wider
 
@@ -288,4 +288,6 @@ class Emulator:
 def _encode(data: Data) -> bytes:
     if isinstance(data, bytes):
         return data
-    return (data if isinstance(data, str) else json.dumps(data)).encode()
+    if isinstance(data, str):
+        return data.encode()
+    return json.dumps(dict(data) if isinstance(data, Mapping) else data).encode()

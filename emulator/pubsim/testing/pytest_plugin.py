@@ -1,5 +1,6 @@
 """The `pubsim` fixture. Every pytest run loads this module, so it imports the rest on first use."""
 
+import os
 from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from typing import TYPE_CHECKING, Any
@@ -16,8 +17,10 @@ _REPORTED_LOG_LINES = 50
 
 # On the config: the server, and the clients beside it.
 _SERVER = pytest.StashKey[tuple["Emulator", "GoogleClients"]]()
-# On the item: the server that its test uses, and how long the server's log was before.
-_IN_USE = pytest.StashKey[tuple["Emulator", int]]()
+# On the config: the variables that `pubsim_session` has set.
+_SESSION_VARIABLES = pytest.StashKey[dict[str, str]]()
+# On the item: its test's server, the address (the test may stop it), and how long the log was before.
+_IN_USE = pytest.StashKey[tuple["Emulator", str, int]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -87,7 +90,7 @@ def _pubsim_server(pytestconfig: pytest.Config) -> "Emulator":
 def pubsim_session(_pubsim_server: "Emulator", pytestconfig: pytest.Config) -> Iterator["Emulator"]:
     """The server behind `pubsim`, with the environment set until the end: for fixtures of a wider scope."""
     _check_clients(pytestconfig)
-    with _pubsim_server._fixture_scope():
+    with _pubsim_server._fixture_scope() as pytestconfig.stash[_SESSION_VARIABLES]:
         yield _pubsim_server
 
 
@@ -96,12 +99,15 @@ def pubsim(_pubsim_server: "Emulator", request: pytest.FixtureRequest) -> Iterat
     """A Pub/Sub emulator, reset for this test, with PUBSUB_EMULATOR_HOST set."""
     _check_clients(request.config)
     emulator = _pubsim_server
-    project = emulator.project
+    project, had_session = emulator.project, _SESSION_VARIABLES in request.config.stash
     _reset_or_restart(emulator, request.config)
-    request.node.stash[_IN_USE] = emulator, len(emulator.logs())
+    request.node.stash[_IN_USE] = emulator, emulator.host_port, len(emulator.logs())
     with emulator._fixture_scope():
         yield emulator
     emulator.project = project
+    # If `pubsim_session` began within this test, as under pytest-bdd, its variables have just been undone.
+    if not had_session:
+        os.environ.update(request.config.stash.get(_SESSION_VARIABLES, {}))
 
 
 def _check_clients(config: pytest.Config) -> None:
@@ -137,9 +143,9 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     if report.failed and _IN_USE in item.stash:
         from pubsim.testing.client.report import describe_backlogs, describe_findings
 
-        emulator, log_start = item.stash[_IN_USE]
-        report.sections.append(("pubsim backlog", describe_backlogs(emulator.host_port)))
-        if findings := describe_findings(emulator.host_port):
+        emulator, address, log_start = item.stash[_IN_USE]
+        report.sections.append(("pubsim backlog", describe_backlogs(address)))
+        if findings := describe_findings(address):
             report.sections.append(("pubsim findings", findings))
         if log := emulator.logs()[log_start:].splitlines()[-_REPORTED_LOG_LINES:]:
             report.sections.append(("pubsim log", "\n".join(log)))

@@ -1,10 +1,12 @@
 """`pubsim.Emulator`."""
 
 import os
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from types import MappingProxyType
 
 import grpc
 import pytest
@@ -62,8 +64,15 @@ def test_attach_says_when_nothing_answers(closed_address):
         Emulator.attach(closed_address)
 
 
+def test_a_refusal_can_leave_a_worker_process(shop):
+    with pytest.raises(CallFailed) as refusal:
+        shop.create_topic("orders")
+    copy = pickle.loads(pickle.dumps(refusal.value))
+    assert (str(copy), copy.status) == (str(refusal.value), "ALREADY_EXISTS")
+
+
 def test_what_the_handle_publishes_reaches_googles_client(shop):
-    message_id = shop.publish("orders", {"size": 42}, ordering_key="ann", kind="shoe")
+    message_id = shop.publish("orders", MappingProxyType({"size": 42}), ordering_key="ann", kind="shoe")
     with subscriber_for(shop) as subscriber:
         name = "projects/test-project/subscriptions/packing"
         [received] = subscriber.pull(subscription=name, max_messages=5).received_messages

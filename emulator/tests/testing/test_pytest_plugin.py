@@ -72,6 +72,33 @@ def test_what_a_wider_fixture_enabled_outlasts_a_test_and_what_a_test_enabled_do
     assert "2 passed" in output, output
 
 
+def test_a_session_that_begins_within_a_test_keeps_its_variables(start_pytest):
+    source = """
+        import os
+
+        def test_first(pubsim, request):
+            request.getfixturevalue("pubsim_session")
+
+        def test_second(pubsim_session):
+            assert os.environ["PUBSUB_EMULATOR_HOST"] == pubsim_session.host_port
+    """
+    output, _ = start_pytest(source).communicate()
+    assert "2 passed" in output, output
+
+
+def test_a_test_that_stops_the_server_and_fails_costs_only_itself(start_pytest):
+    source = """
+        def test_first(pubsim):
+            pubsim.stop()
+            assert False
+
+        def test_second(pubsim):
+            pubsim.create_topic("orders")
+    """
+    output, _ = start_pytest(source).communicate()
+    assert "1 failed, 1 passed" in output, output
+
+
 def test_a_server_that_cannot_start_says_why(start_pytest):
     output, _ = start_pytest(
         "def test_it(pubsim): pass", ini="pubsim_serve_flags = --seed many"

@@ -32,6 +32,10 @@ class CallFailed(EmulatorError):
         self.status = status
         self.details = details
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Process pools and Django's parallel runner pickle a worker's error."""
+        return type(self), (*self.args, self.http_status, self.status, self.details)
+
 
 def path_of(name: str, suffix: str = "", *, prefix: str = CONTROL, **query: object) -> str:
     """The path for a resource name, with the query's values that are not None."""
