@@ -14,6 +14,7 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
+from pubsim.core import times
 from pubsim.core.deferred import attempt
 from pubsim.core.errors import Unavailable
 from pubsim.core.runtime import Runtime
@@ -119,7 +120,7 @@ class Spill:
         self.file_limit_bytes = FILE_BYTES
         self.memory_bytes = 0
         self._runtime = runtime
-        self._writing = False
+        self._writing = self._compacting = False
         self._in_memory: OrderedDict[PackedRecords, None] = OrderedDict()
         self._files: list[_File] = []
 
@@ -144,7 +145,8 @@ class Spill:
         for batch in batches:
             if isinstance(batch.records, PackedRecords):
                 self._vacate(batch.records)
-        self._compact()
+        if not self._compacting:
+            self._compact()
 
     def _move_to_newest_file(self, records: PackedRecords) -> None:
         if self._files:
@@ -185,16 +187,23 @@ class Spill:
         home.live_bytes -= records.size_bytes
         if not home.contents:
             self._files.remove(home)
-            home.close()
+            # Giving a large file back to the system takes a while.
+            self._runtime.offload("spill", home.close)
 
     def _compact(self) -> None:
-        """A few long-lived batches must not pin files that are otherwise empty."""
+        """A few long-lived batches must not pin files that are otherwise empty. They move a little at a time."""
+        self._compacting, moved_bytes = False, 0
         allowed = 2 * sum(file.live_bytes for file in self._files) + 2 * self.file_limit_bytes
         while self.disk_bytes > allowed:
             sparsest = min(self._files[:-1], key=lambda file: file.live_bytes / file.size_bytes)
             try:
                 for records in list(sparsest.contents):
+                    if moved_bytes >= WRITE_BYTES:
+                        self._compacting = True
+                        self._runtime.wall_clock.call_later(times.MILLISECOND, self._compact)
+                        return
                     self._move_to_newest_file(records)
+                    moved_bytes += records.size_bytes
             except OSError:
                 # Nothing is lost, and the next release tries again.
                 return

@@ -87,6 +87,19 @@ def test_a_few_lasting_batches_do_not_pin_the_spill_files(api):
     assert [int(batch.records[0]) for batch in batches[::10]] == list(range(0, 200, 10))
 
 
+def test_a_large_release_leaves_turns_for_other_clients(api):
+    spill = Spill(api.cloud.runtime)
+    spill.memory_limit_bytes, spill.file_limit_bytes = 0, 2 * WRITE_BYTES
+    pieces = [b"%c" % number * (WRITE_BYTES // 2) for number in range(48)]
+    batches = spill_pieces(spill, pieces)
+    spill.release(batch for index, batch in enumerate(batches) if index % 4)
+    at_once = spill.disk_bytes
+    api.wait(1)
+    assert spill.disk_bytes <= 16 * WRITE_BYTES < at_once
+    assert [batch.records.joined() for batch in batches[::4]] == pieces[::4]
+    spill.release(batches[::4])
+
+
 def spill_pieces(spill, pieces):
     batches = [Batch(0, PackedRecords(piece, [1, len(piece) - 1]), len(piece), 0) for piece in pieces]
     for batch in batches:
@@ -107,7 +120,7 @@ def test_records_read_the_same_before_and_after_the_worker_writes_them(api):
         assert [batch.records[1] for batch in batches] == [piece[1:] for piece in pieces]
     later = spill_pieces(spill, pieces)
     spill.release(batches + later)
-    write()
+    workers.finish_all()
     assert spill.disk_bytes == 0
 
 
