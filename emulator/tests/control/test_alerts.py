@@ -132,7 +132,8 @@ def test_below_and_labels(api):
 
 
 @pytest.mark.parametrize(
-    ("scope", "count"), [("*", 2), ("mail", 1), ("projects/shop/*/p*", 1), ("projects/x/*", 0)]
+    ("scope", "count"),
+    [("*", 2), ("mail", 1), ("*/mail", 1), (PACKING, 1), ("projects/shop/*/p*", 1), ("projects/x/*", 0)],
 )
 def test_scope(api, scope, count):
     api.subscription(TOPIC, "mail")
@@ -238,6 +239,10 @@ def test_policy_names(api):
         ({"labels": {"region": "x"}}, "has no label 'region'"),
         ({"windowSeconds": 5}, "is a gauge"),
         ({"resource": "shop/packing"}, "a full name"),
+        ({"resource": "projects/shop"}, "a full name"),
+        ({"resource": "projects/*/topics/orders"}, "a full name"),
+        ({"resource": f"{ZONE}/subscriptions/*"}, "a full name"),
+        ({"metric": "pubsublite_subscription_backlog_message_count", "resource": PACKING}, "locations"),
         ({"name": "two\nlines"}, "control characters"),
         ({"threshold": float("nan")}, "threshold"),
         ({"duration": 5}, "duration"),

@@ -1,6 +1,8 @@
 """An alert policy, as the control API and seed files spell it."""
 
 import difflib
+import re
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -72,8 +74,17 @@ class AlertPolicy(Body):
             raise ValueError(f"{metric.path} has no label {excerpt(min(unknown))!r} (it has: {known})")
         if self.window_seconds is not None and metric.kind is not Kind.TOTAL:
             raise ValueError(f"windowSeconds is for counts, and {metric.path} is a gauge")
-        if "/" in self.resource and not self.resource.startswith(("projects/", "*")):
-            raise ValueError(
-                "resource must be an ID, or a full name such as projects/*/subscriptions/packing"
-            )
+        place = "locations/*/" if metric.service == "pubsublite" else ""
+        form = f"projects/*/{place}{metric.path.partition('/')[0]}s/*"
+        if "/" in self.resource and not _may_match(self.resource, form):
+            raise ValueError(f"for {metric.type}, resource must be an ID, or a full name such as {form}")
         return self
+
+
+def _may_match(glob: str, form: str) -> bool:
+    """A wildcard may span segments, so only what comes before the first one is held to the form."""
+    fixed, *rest = re.split(r"[^/]*[*?[]", glob, maxsplit=1)
+    segments, wanted = fixed.removesuffix("/").split("/") if fixed else [], form.split("/")
+    fits = len(segments) < len(wanted) if rest else len(segments) == len(wanted)
+    other_kinds = {"topics", "subscriptions", "snapshots", "reservations"} - {wanted[-2]}
+    return fits and all(map(fnmatchcase, segments, wanted)) and glob.split("/")[-2] not in other_kinds
