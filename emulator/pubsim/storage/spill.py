@@ -191,7 +191,7 @@ class Spill:
             self._runtime.offload("spill", home.close)
 
     def _compact(self) -> None:
-        """A few long-lived batches must not pin files that are otherwise empty. They move a little at a time."""
+        """Moves long-lived batches, a few at a time, out of files that are otherwise empty."""
         self._compacting, moved_bytes = False, 0
         allowed = 2 * sum(file.live_bytes for file in self._files) + 2 * self.file_limit_bytes
         while self.disk_bytes > allowed:
