@@ -137,10 +137,14 @@ class Connectors:
     def _before_reset(self, reset: Reset) -> None:
         if self._cloud.journal.durable or self._has("notifications"):
             self.notifications.reset(reset)
+        if self._has("_ingestions"):
+            self._ingestions.reset(reset)
 
     def _reset(self, reset: Reset) -> None:
         # With a journal, a part may have state from an earlier run though nothing has used it in this one.
         durable = self._cloud.journal.durable
+        if self._has("notifications"):
+            self.notifications.unmute()
         if durable or self._has("tables"):
             self.tables.reset(reset)
         for bucket in self.buckets.reset(reset) if durable or self._has("buckets") else ():

@@ -8,6 +8,7 @@ import pytest
 
 from pubsim.connectors.buckets.notifications import storage_agent
 from pubsim.core.errors import InvalidArgument, NotFound, PermissionDenied
+from pubsim.core.runtime import Reset
 from tests.support.connectors import TOPIC, Exporting, events, messages, notify
 from tests.support.schemas import Rows
 
@@ -140,6 +141,20 @@ def test_reset_drops_configs_and_keeps_files(api):
         ["old.txt"],
     )
     assert not any(rows for table, rows in api.cloud.journal.tables.items() if table.startswith("bucket"))
+
+
+def test_a_file_that_settles_during_a_reset_is_not_announced_after_it(api):
+    notify(api)
+    api.put("late", b"")
+    steps = api.cloud.resetting(Reset(keep_resources=True))
+    # Past the topic.
+    for _ in range(4):
+        next(steps)
+    api.notice("late")
+    list(steps)
+    api.put("next", b"")
+    api.notice("next")
+    assert events(api) == [("FINALIZE", "next")]
 
 
 def test_storage_agent_needs_to_be_a_publisher(tmp_path):

@@ -8,9 +8,10 @@ from avro.datafile import DataFileWriter
 from avro.io import DatumWriter
 
 from pubsim.core.errors import FailedPrecondition, InvalidArgument
+from pubsim.core.runtime import Reset
 from pubsim.pubsub.config.object_globs import compile_glob
 from tests.support.api import texts
-from tests.support.connectors import SUBSCRIPTION, TOPIC, Exporting, drain, ingest
+from tests.support.connectors import SUBSCRIPTION, TOPIC, Exporting, SlowWorkers, drain, ingest
 from tests.support.schemas import Rows, record
 
 
@@ -158,6 +159,28 @@ def test_full_storage_pauses_it_and_a_restart_goes_on_from_there(tmp_path):
         restarted = Exporting(tmp_path, api.cloud.journal, max_storage_bytes=50_000)
         restarted.wait(3)
         assert texts(drain(restarted)) == expected
+
+
+def test_an_object_that_was_being_read_does_not_outlast_a_reset(tmp_path):
+    api = Exporting(tmp_path, buckets_dir=None, data_dir=tmp_path)
+    api.connectors.buckets.create("files")
+    ingest(api)
+    api.cloud.reset(keep_resources=True)
+    (api.connectors.buckets.folders.root / "files" / "a").write_bytes(b"line\n" * 2500)
+    with api.connectors.pausing_ingestion():
+        api.notice("a")
+    workers = SlowWorkers(api)
+    api.wait(0.001)
+    with api.connectors.pausing_ingestion():
+        steps = api.cloud.resetting(Reset(keep_resources=True))
+        # Past the topic, which has had no message yet and so stays.
+        for _ in range(3):
+            next(steps)
+        workers.finish()
+        list(steps)
+    api.wait(0.001)
+    workers.finish()
+    assert api.backlog(SUBSCRIPTION) == 0
 
 
 def test_missing_bucket_shows_and_heals(api):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pubsim import wire
 from pubsim.cloud import Cloud
 from pubsim.connectors.buckets.folders import Version, as_refusal
-from pubsim.connectors.buckets.object_readers import read_batches
+from pubsim.connectors.buckets.object_readers import Source, read_batches
 from pubsim.connectors.buckets.objects import Change
 from pubsim.connectors.buckets.outbox import Outbox
 from pubsim.connectors.buckets.service import Buckets
@@ -22,7 +22,7 @@ from pubsim.core.clock import Timer
 from pubsim.core.deferred import attempt
 from pubsim.core.errors import ApiError
 from pubsim.core.names import project_of
-from pubsim.core.runtime import log
+from pubsim.core.runtime import Reset, log
 from pubsim.iam.members import service_agent
 from pubsim.pubsub.config.object_globs import compile_glob
 from pubsim.pubsub.resources.topic import Topic
@@ -64,10 +64,17 @@ class Ingestions:
             else:
                 old.forget(list(old.progress))
         if topic is not None and source is not None:
-            self._running[name] = Ingestion(self._cloud, self._buckets, topic, source, progress, self._paused)
+            self._start(topic, source, progress)
         # Last, so that the bucket stays watched from one to the next.
         if old is not None:
             old.stop()
+
+    def reset(self, reset: Reset) -> None:
+        """A topic that has had no message yet stays as it is, but must let go of the object being read."""
+        for name, old in list(self._running.items()):
+            if reset.covers(name):
+                self._start(self._cloud.pubsub.topics.get(name), old.source, old.progress)
+                old.stop()
 
     def subscribed(self, topic: str) -> None:
         if topic in self._running:
@@ -77,8 +84,12 @@ class Ingestions:
         for ingestion in self._running.values():
             ingestion.recheck()
 
+    def _start(self, topic: Topic, source: Source, progress: dict[str, Progress]) -> None:
+        ingestion = Ingestion(self._cloud, self._buckets, topic, source, progress, self._paused)
+        self._running[topic.name] = ingestion
 
-def ingestion_source(topic: Topic | None) -> wire.pubsub.IngestionDataSourceSettings.CloudStorage | None:
+
+def ingestion_source(topic: Topic | None) -> Source | None:
     """A copy of its Cloud Storage settings without their state, or None."""
     if topic is None or not topic.config.ingestion_data_source_settings.HasField("cloud_storage"):
         return None
@@ -104,7 +115,7 @@ class Ingestion:
         cloud: Cloud,
         buckets: Buckets,
         topic: Topic,
-        source: wire.pubsub.IngestionDataSourceSettings.CloudStorage,
+        source: Source,
         progress: dict[str, Progress],
         paused: Callable[[], bool],
     ) -> None:

@@ -50,6 +50,7 @@ class _Announcer:
         self, cloud: Cloud, buckets: Buckets, config: NotificationConfig, unsent: dict[int, bytes]
     ) -> None:
         self.config = config
+        self.muted = False
         self._buckets = buckets
         self._cloud = cloud
         self._outbox = Outbox(cloud, config.topic, config.name)
@@ -58,6 +59,8 @@ class _Announcer:
             self._send(number, wire.views.RawPublishRequest.FromString(request).messages[:])
 
     def announce(self, changes: list[Change]) -> None:
+        if self.muted:
+            return
         runtime, config = self._cloud.runtime, self.config
         now_ns = runtime.clock.now_ns()
         records: list[bytes] = []
@@ -149,14 +152,19 @@ class Notifications:
             self.delete(config)
 
     def reset(self, reset: Reset) -> None:
-        """A config belongs to its topic's project."""
+        """A config belongs to its topic's project. One that stays is muted until the reset ends."""
         for config in self.configs():
             if reset.covers(config.topic) and reset.keep_resources:
                 self._active[config.name].drop_unsent()
+                self._active[config.name].muted = True
             elif reset.covers(config.topic):
                 self.delete(config)
         if reset.project is None and not reset.keep_resources:
             self._last_ids.remove(*self._last_ids.items)
+
+    def unmute(self) -> None:
+        for announcer in self._active.values():
+            announcer.muted = False
 
     def _check(self, config: NotificationConfig) -> None:
         self._buckets.check_exists(config.bucket)

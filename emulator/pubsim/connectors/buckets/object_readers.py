@@ -6,7 +6,7 @@ import codecs
 import io
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 from pubsim import wire
 from pubsim.connectors.buckets.avro_reader import AvroReader
@@ -23,12 +23,11 @@ _MAX_AVRO_VALUES = messages.MAX_REQUEST_BYTES
 # Fewer, since these are built in memory. An exported message has about a hundred at most.
 _MAX_EXPORTED_VALUES = 100_000
 
-Warn = Callable[[str], object]
+Source: TypeAlias = "wire.pubsub.IngestionDataSourceSettings.CloudStorage"
+Warn: TypeAlias = Callable[[str], object]
 
 
-def read_batches(
-    file: BinaryIO, source: wire.pubsub.IngestionDataSourceSettings.CloudStorage, skip: int, warn: Warn
-) -> Iterator[list[bytes]]:
+def read_batches(file: BinaryIO, source: Source, skip: int, warn: Warn) -> Iterator[list[bytes]]:
     """Serialized PubsubMessages, after the first `skip`. What precedes a damaged part is still given.
 
     A batch is empty if a step's work gave no message. The caller can then stop, or serve another topic.
@@ -48,9 +47,7 @@ def read_batches(
         yield batch
 
 
-def _records(
-    file: BinaryIO, source: wire.pubsub.IngestionDataSourceSettings.CloudStorage, warn: Warn
-) -> Iterator[bytes | None]:
+def _records(file: BinaryIO, source: Source, warn: Warn) -> Iterator[bytes | None]:
     """None ends a step."""
     kind = source.WhichOneof("input_format")
     try:
