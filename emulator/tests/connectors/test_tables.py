@@ -201,6 +201,10 @@ PART = {"type": "RECORD", "fields": [{"name": "size", "type": "INT64"}]}
         ("int", 7, "INT64", 7, {"type": "INT64", "mode": "REPEATED"}),
         ({"type": "long", "logicalType": "local-timestamp-micros"}, 7, "INT64", 7, "DATETIME"),
         ({"type": "string", "logicalType": "uuid"}, "none", "STRING", "none", "BYTES"),
+        # Avro ignores a logical type that does not suit the type under it.
+        ({"type": "string", "logicalType": "date"}, "soon", "STRING", "soon", "INT64"),
+        ({"type": "long", "logicalType": "time-millis"}, 1500, "INT64", 1500, "TIME"),
+        ([{"type": "null"}, {"type": "string"}], {"string": "a"}, "STRING", "a", "INT64"),
         ({"type": "int", "logicalType": "time-millis"}, 1500, "TIME", "00:00:01.500000", "INT64"),
         ("bytes", "\x00\xa2\x2f\x4d\xff", "NUMERIC", "-3", "STRING"),
         (DURATION, "\x0e\0\0\0\x03\0\0\0\x3c\xf0\0\0", "INTERVAL", "1-2 3 0:1:1.5", "BYTES"),
@@ -227,6 +231,14 @@ def test_avro_type_goes_only_to_the_columns_that_production_allows(api, field, v
     _, name = export(api, topic, use_topic_schema=True)
     api.publish(topic, json.dumps({"value": value, "again": None}))
     assert (query(api), api.state(name, KIND)) == ([(stored, None)], ACTIVE)
+
+
+def test_an_avro_type_may_be_referred_to_by_an_object(api):
+    topic = api.schema_topic(record("shop.Order", first=SIZE, second={"type": "Size", "doc": "Again"}))
+    declare(api, first="INT64", second="INT64")
+    export(api, topic, use_topic_schema=True)
+    api.publish(topic, '{"first": "SMALL", "second": "LARGE"}')
+    assert query(api) == [(0, 1)]
 
 
 def test_a_proto3_field_that_is_not_set_is_null(api):
@@ -302,6 +314,39 @@ def test_change_types_act_by_primary_key(api):
         topic, *(json.dumps({"_CHANGE_TYPE": how, "id": key, "name": name}) for how, key, name in changes)
     )
     assert query(api) == [(1, "c")]
+
+
+def test_a_change_type_that_is_an_enum_is_not_taken_for_an_insert(api):
+    change = {"type": "enum", "name": "Change", "symbols": ["DELETE", "UPSERT"]}
+    topic = api.schema_topic(record(id="int", _CHANGE_TYPE=change))
+    declare(api, ["id"], id="INT64")
+    _, name = export(api, topic, use_topic_schema=True)
+    api.publish(topic, '{"id": 1, "_CHANGE_TYPE": "DELETE"}')
+    assert (query(api), api.state(name, KIND)) == ([], MISMATCH)
+
+
+@pytest.mark.parametrize(
+    ("old", "value", "unfit", "fit"),
+    [
+        ("STRING", "2027-01-05", {"type": "STRING", "mode": "REPEATED"}, "DATE"),
+        ("STRING", "[1]", PART, "JSON"),
+        ("STRING", "soon", "TIMESTAMP", {"type": "STRING", "maxLength": 4}),
+        (
+            PART,
+            {"size": 1},
+            {"type": "RECORD", "fields": [{"name": "size", "type": "JSON"}]},
+            {"type": "RECORD", "fields": [{"name": "other", "type": "JSON"}]},
+        ),
+    ],
+)
+def test_a_column_changes_only_to_a_type_that_its_rows_fit(api, old, value, unfit, fit):
+    declare(api, value=old)
+    topic, _ = export(api, use_table_schema=True)
+    api.publish(topic, json.dumps({"value": value}), "{}")
+    with pytest.raises(FailedPrecondition, match="drop the table first"):
+        declare(api, value=unfit)
+    declare(api, value=fit)
+    assert len(json.loads(api.connectors.tables.page(TABLE, 0, 10))["rows"]) == 2
 
 
 @pytest.mark.parametrize(

@@ -29,11 +29,11 @@ def make_row(
     fields = decode(data)
     if not isinstance(fields, dict):
         raise Unexportable("the message is not an object")
-    change = fields.pop(CHANGE_TYPE, None) or ""
-    if change and (change not in ("UPSERT", "DELETE") or not table.primary_key):
-        raise Unexportable(f"{CHANGE_TYPE} must be UPSERT or DELETE, and the table must have a primary key")
+    change = fields.pop(CHANGE_TYPE, None)
+    if change not in (None, "") and (change not in ("UPSERT", "DELETE") or not table.primary_key):
+        raise Unexportable(f"{CHANGE_TYPE} must be the text UPSERT or DELETE, for a table with a primary key")
     sequence = _sortable(fields.pop(CHANGE_SEQUENCE, None))
-    return Row(_cells(table, fields | metadata, drop_unknown), change, sequence)
+    return Row(_cells(table, fields | metadata, drop_unknown), change or "", sequence)
 
 
 def page_json(file: TableFile, table: TableSchema, after: int, size: int) -> str:

@@ -74,7 +74,8 @@ class Tables:
             self._rows.put(schema.name, schema.to_json())
             return schema
 
-        return then(self._cloud.runtime.offload(WORKER, partial(self.file.declare, schema)), keep)
+        work = partial(self.file.declare, schema, self.schemas.get(schema.name))
+        return then(self._cloud.runtime.offload(WORKER, work), keep)
 
     def drop(self, name: str) -> Eventually[None]:
         name = self.get(name).name

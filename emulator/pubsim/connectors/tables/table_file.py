@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from pubsim.connectors.exporter import Unexportable
-from pubsim.connectors.tables.columns import TableSchema
+from pubsim.connectors.tables.columns import Column, TableSchema
+from pubsim.connectors.tables.values import cell_fits
 from pubsim.core.errors import FailedPrecondition
 
 _WAIT_FOR_LOCK_SECONDS = 2
@@ -32,9 +33,16 @@ class TableFile:
         self._durable = durable
         self._connection: sqlite3.Connection | None = None
 
-    def declare(self, schema: TableSchema) -> None:
+    def declare(self, schema: TableSchema, before: TableSchema | None = None) -> None:
         with self._transaction() as connection:
             _shape(connection, schema)
+            # Many types are text to SQLite, so only the rows can tell whether a changed column suits them.
+            for key, column in schema.record.by_name.items():
+                if before and column.sqlite_type == "TEXT" and column != before.record.by_name.get(key):
+                    name = _quoted(column.name)
+                    select = f"SELECT {name} FROM {_quoted(schema.name)} WHERE {name} IS NOT NULL"
+                    if not all(cell_fits(column, stored) for (stored,) in connection.execute(select)):
+                        raise _of_another_type(schema, column)
 
     def drop(self, name: str) -> None:
         with self._transaction() as connection:
@@ -136,13 +144,16 @@ def _shape(connection: sqlite3.Connection, schema: TableSchema) -> None:
         if key not in present:
             connection.execute(f"ALTER TABLE {table} ADD COLUMN {definitions[key]}")
         elif present[key] != kind:
-            raise FailedPrecondition(
-                f"the column {columns[key].name!r} of {schema.name} has rows of another type: "
-                "drop the table first"
-            )
+            raise _of_another_type(schema, columns[key])
     if schema.primary_key:
         index, key_columns = _quoted(f"{schema.name}/key"), ", ".join(map(_quoted, schema.primary_key))
         connection.execute(f"CREATE INDEX IF NOT EXISTS {index} ON {table} ({key_columns})")
+
+
+def _of_another_type(schema: TableSchema, column: Column) -> FailedPrecondition:
+    return FailedPrecondition(
+        f"the column {column.name!r} of {schema.name} has rows of another type: drop the table first"
+    )
 
 
 def _drop(connection: sqlite3.Connection, name: str) -> None:

@@ -1,7 +1,7 @@
 """An Avro definition: its messages, and the revisions that may follow it."""
 
 import io
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -19,14 +19,17 @@ _READABLE_AS = {
     "string": ("bytes",),
     "bytes": ("string",),
 }
-_BIGQUERY_LOGICAL_TYPES = (
-    "timestamp-micros",
-    "timestamp-millis",
-    "date",
-    "time-micros",
-    "time-millis",
-    "decimal",
-)
+# Those that BigQuery knows, each with the types that Avro allows under it.
+_LOGICAL_TYPES = {
+    "timestamp-micros": ("long",),
+    "timestamp-millis": ("long",),
+    "date": ("int",),
+    "time-micros": ("long",),
+    "time-millis": ("int",),
+    "decimal": ("bytes", "fixed"),
+    "duration": ("fixed",),
+}
+_WITH_ATTRIBUTES = ("boolean", "int", "long", "float", "double", "bytes", "string", "enum", "fixed")
 
 
 class AvroDefinition:
@@ -40,14 +43,13 @@ class AvroDefinition:
 
     @cached_property
     def parsed(self) -> Any:
-        return _for_fastavro(self._schema)
+        return _for_fastavro(_rewritten(self._schema, _in_usual_spelling))
 
     @cached_property
     def _parsed_for_rows(self) -> Any:
-        """BigQuery takes an enum as its index, and knows only some logical types."""
         named = self.parsed["__named_schemas"]
         enums = {name for name in named if named[name]["type"] == "enum"}
-        return _for_fastavro(_simplified(self.parsed, _BIGQUERY_LOGICAL_TYPES, enums))
+        return _for_fastavro(_rewritten(self.parsed, partial(_for_rows, enums)))
 
     @cached_property
     def _parsed_for_writing(self) -> Any:
@@ -99,7 +101,7 @@ class AvroDefinition:
 
 def without_logical_types(parsed: Any) -> Any:
     """With them, fastavro refuses a value that Python cannot hold, such as a date in the year 10000."""
-    return _for_fastavro(_simplified(parsed, (), ()))
+    return _for_fastavro(_rewritten(parsed, _underlying))
 
 
 def _for_fastavro(schema: object) -> Any:
@@ -112,23 +114,46 @@ def _for_fastavro(schema: object) -> Any:
         raise Mismatch(f"the schema cannot be used for an export: {error}") from None
 
 
-def _simplified(schema: Any, logical_types: tuple[str, ...], as_int: Collection[str]) -> Any:
-    """A schema of the same bytes, with only these logical types, and those enums as plain numbers."""
-    simplified = partial(_simplified, logical_types=logical_types, as_int=as_int)
+def _rewritten(schema: Any, change: Callable[[Any], Any]) -> Any:
+    """With `change` applied to each type that holds no other."""
+    rewritten = partial(_rewritten, change=change)
     if isinstance(schema, list):
-        return list(map(simplified, schema))
-    if isinstance(schema, str):
-        return "int" if schema in as_int else schema
-    match schema["type"]:
-        case "enum" if schema["name"] in as_int:
-            return "int"
-        case "record" | "error":
-            fields = [{**field, "type": simplified(field["type"])} for field in schema["fields"]]
-            return {"type": "record", "name": schema["name"], "fields": fields}
-        case "array" | "map":
-            key = "items" if schema["type"] == "array" else "values"
-            return {"type": schema["type"], key: simplified(schema[key])}
-    return {key: value for key, value in schema.items() if key != "logicalType" or value in logical_types}
+        return list(map(rewritten, schema))
+    if isinstance(schema, dict):
+        # By these marks, fastavro would take it for parsed.
+        schema = {key: value for key, value in schema.items() if not key.startswith("__")}
+    match schema:
+        case {"type": "record" | "error", "fields": fields}:
+            return schema | {"fields": [field | {"type": rewritten(field["type"])} for field in fields]}
+        case {"type": "array", "items": items}:
+            return schema | {"items": rewritten(items)}
+        case {"type": "map", "values": values}:
+            return schema | {"values": rewritten(values)}
+    return change(schema)
+
+
+def _in_usual_spelling(leaf: Any) -> Any:
+    """A null or a reference as its bare name, and without a logical type that Avro says to ignore."""
+    if isinstance(leaf, str):
+        return leaf
+    if (kind := leaf["type"]) not in _WITH_ATTRIBUTES:
+        return kind
+    return leaf if kind in _LOGICAL_TYPES.get(str(leaf.get("logicalType")), [kind]) else _underlying(leaf)
+
+
+def _for_rows(enums: Collection[str], leaf: Any) -> Any:
+    """BigQuery takes an enum as its index, and knows only some logical types."""
+    if isinstance(leaf, str):
+        return "int" if leaf in enums else leaf
+    if leaf["type"] == "enum":
+        return "int"
+    # An INTERVAL column takes a duration as its bytes.
+    logical_type = str(leaf.get("logicalType"))
+    return leaf if logical_type in _LOGICAL_TYPES and logical_type != "duration" else _underlying(leaf)
+
+
+def _underlying(leaf: Any) -> Any:
+    return leaf if isinstance(leaf, str) else {key: leaf[key] for key in leaf if key != "logicalType"}
 
 
 def _check_reads(root_reader: Type, root_writer: Type, who: str) -> None:
