@@ -57,3 +57,12 @@ def test_lite_is_published_to_tailed_peeked_at_and_searched(shop, cli):
     ]
     assert [row.split()[0] for row in cli("peek", "audit").out.splitlines()] == ["ID", "1:0", "1:1"]
     assert cli("find", "clogs").out.splitlines()[1].split()[1:4] == [LITE_TOPIC, "1:1", "clogs"]
+
+
+def test_explain_says_who_held_a_message_whose_deadline_passed(pubsim, cli):
+    pubsim.create_topic("refunds")
+    pubsim.create_subscription("audit", "refunds")
+    message_id = pubsim.publish("refunds", "boots")
+    pubsim.pull("audit")
+    pubsim.clock.advance(minutes=1)
+    assert "its ack deadline passed, held by pubsim" in cli("explain", message_id).out

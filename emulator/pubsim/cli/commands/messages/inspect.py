@@ -19,6 +19,7 @@ from pubsim.testing.client.records import State
 _PAGE_SIZE = 1000
 _TABLE_DATA_BYTES = 80
 _MORE = "There are more. --limit 0 shows all."
+_BEFORE_CLIENT = {"delivered": "to", "expired": "held by"}
 _INCOMPLETE = {
     "restart": "It was published before the server last started, and its events until then are not kept.",
     "limit": "Some of its events have made way for newer ones.",
@@ -202,7 +203,7 @@ def _first_messages(
 def _event_row(event: Mapping[str, Any]) -> tuple[str, ...]:
     kind, details = event["kind"], [event["reason"]]
     if event.get("client", "") not in event["reason"]:
-        details.append(f"{'to' if kind in ('delivered', 'expired') else 'by'} {event['client']}")
+        details.append(f"{_BEFORE_CLIENT.get(kind, 'by')} {event['client']}")
     if "linkedMessageId" in event:
         details.append(f"{'was' if kind == 'published' else 'now'} message {event['linkedMessageId']}")
     if event["count"] > 1:
