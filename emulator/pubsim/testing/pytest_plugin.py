@@ -129,11 +129,13 @@ def _reset_or_restart(emulator: "Emulator", config: pytest.Config) -> None:
     """A test that ends the server must not fail all those after it."""
     from pubsim.testing.client.control_client import EmulatorError
 
+    keep = config.getini("pubsim_keep_resources")
     try:
-        emulator.reset(keep_resources=config.getini("pubsim_keep_resources"))
+        emulator.reset(keep_resources=keep)
     except EmulatorError:
         emulator.stop()
-        emulator.start()
+        # With --data-dir it comes back with what the last test left.
+        emulator.start().reset(keep_resources=keep)
 
 
 # The older kind of wrapper, since the plugin loads into whichever pytest the user has.

@@ -89,13 +89,14 @@ def test_a_session_that_begins_within_a_test_keeps_its_variables(start_pytest):
 def test_a_test_that_stops_the_server_and_fails_costs_only_itself(start_pytest):
     source = """
         def test_first(pubsim):
+            pubsim.create_topic("orders")
             pubsim.stop()
             assert False
 
         def test_second(pubsim):
             pubsim.create_topic("orders")
     """
-    output, _ = start_pytest(source).communicate()
+    output, _ = start_pytest(source, ini="pubsim_serve_flags = --data-dir data").communicate()
     assert "1 failed, 1 passed" in output, output
 
 
