@@ -25,8 +25,9 @@ Result = tuple[bool, str]
 """True and the JSON that the harness returned, or False and why the function failed."""
 
 # Built before the user's code runs, which could replace the globals that it uses.
+# It throws plain text, since an Error would name a line of this as if it were the user's.
 _HARNESS = """
-(({parse, stringify}, {freeze, entries}, {isArray}, Refusal, Later) => fn => input => {
+(({parse, stringify}, {freeze, entries}, {isArray}, Later) => fn => input => {
   const [message, metadata] = parse(input);
   const given = message.data;
   const result = fn(message, freeze(metadata));
@@ -35,17 +36,17 @@ _HARNESS = """
     throw "Return value is not an object. It must be a message or null";
   }
   const {data, attributes} = result;
-  if (typeof data !== "string") throw new Refusal("the returned message's data must be a string");
+  if (typeof data !== "string") throw "the returned message's data must be a string";
   const absent = attributes === undefined || attributes === null;
   if (!absent && (typeof attributes !== "object" || isArray(attributes))) {
-    throw new Refusal("the returned message's attributes must be an object");
+    throw "the returned message's attributes must be an object";
   }
   const pairs = absent ? null : entries(attributes);
   for (const [key, value] of pairs ?? []) {
-    if (typeof value !== "string") throw new Refusal(`the returned attribute ${key} must be a string`);
+    if (typeof value !== "string") throw `the returned attribute ${key} must be a string`;
   }
   return stringify([data === given ? null : data, pairs]);
-})(JSON, Object, Array, TypeError, Promise)
+})(JSON, Object, Array, Promise)
 """
 # The engine's extras. Production has only what ECMAScript defines.
 _REMOVE_EXTRAS = (
@@ -131,7 +132,9 @@ def _reason(error: Exception) -> str:
         return f"it needed more than {MEMORY_LIMIT_BYTES >> 20} MiB of memory"
     # A thrown value that is no Error has "undefined" for a stack.
     message = message.removesuffix("\nundefined").strip()
-    place = stack.partition("\n")[0].replace("<input>:", "line ")
+    # The first frames may be a built-in function's, or a place in the text that JSON.parse was given.
+    frames = stack.rstrip().split("\n    at ")
+    place = next((frame for frame in frames if "(<input>:" in frame), frames[0]).replace("<input>:", "line ")
     return f"{message} at {place}" if place else message
 
 

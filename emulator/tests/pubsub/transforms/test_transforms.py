@@ -62,6 +62,19 @@ def test_a_throw_on_a_topic_fails_the_whole_publish(api):
     assert api.pull(subscription) == []
 
 
+@pytest.mark.parametrize(
+    ("body", "ending"),
+    [
+        ("\n\nJSON.parse(message.data)", r" at change \(line 4:\d+\)"),
+        ("\n\nnew Date(NaN).toISOString()", r" at change \(line 4:\d+\)"),
+        ("return {data: 7}", "must be a string"),
+    ],
+)
+def test_a_failure_names_only_a_line_of_the_users_code(api, body, ending):
+    with pytest.raises(InvalidArgument, match=rf"{ending}\.$"):
+        api.publish(api.topic(message_transforms=[udf(body)]), "plain")
+
+
 def test_on_a_subscription_a_drop_acks_and_a_throw_nacks(api):
     subscription = api.subscription(topic := api.topic(), message_transforms=[PICKY, SHOUT])
     api.publish(topic, "skip", "bad", "good")
