@@ -126,22 +126,59 @@ def test_a_binding_may_have_no_members(tmp_path):
     assert yaml.safe_load(printed) == {"projects": {"shop": {"topics": {"orders": {}}}}}
 
 
-def test_a_variable_may_be_only_a_part_of_the_providers_project(tmp_path):
-    """As in `project = "shop-${var.env}"`, of which a plan shows only the reference."""
-    made = [
-        resource("google_pubsub_topic.orders", project="shop-staging"),
-        resource("google_storage_bucket.uploads", project=None),
+def plan_of(*made, expressions=None, unknown=None):
+    """Its provider has `project = "shop-${var.env}"`, of which a plan shows only the reference."""
+    configured = [
+        {"address": each["address"], "provider_config_key": "google", "expressions": expressions or {}}
+        for each in made
     ]
-    configured = [{"address": each["address"], "provider_config_key": "google"} for each in made]
-    plan = {
+    return {
         "format_version": "1.2",
-        "variables": {"env": {"value": "staging"}},
-        "resource_changes": [{**each, "change": {"after": each["values"]}} for each in made],
+        "variables": {"env": {"value": "staging"}, "unset": {"value": None}},
+        "resource_changes": [
+            {**each, "change": {"after": each["values"], "after_unknown": unknown}} for each in made
+        ],
         "configuration": {
             "provider_config": {"google": {"expressions": {"project": {"references": ["var.env"]}}}},
             "root_module": {"resources": configured},
         },
     }
-    assert yaml.safe_load(imported(tmp_path, plan).printed)["projects"] == {
-        "shop-staging": {"buckets": {"uploads": {}}, "topics": {"orders": {}}}
+
+
+@pytest.mark.parametrize("kind", ["google_pubsub_topic", "google_service_account"])
+def test_another_resource_shows_the_providers_project(tmp_path, kind):
+    plan = plan_of(
+        resource(f"{kind}.orders", project="shop-staging"),
+        resource("google_storage_bucket.uploads", project=None),
+    )
+    projects = yaml.safe_load(imported(tmp_path, plan).printed)["projects"]
+    assert {name: each["buckets"] for name, each in projects.items()} == {"shop-staging": {"uploads": {}}}
+
+
+def test_a_variable_is_not_taken_for_the_providers_project(tmp_path):
+    grant = {"project": None, "topic": "orders", "role": PUBLISHER, "member": "allUsers"}
+    plan = plan_of(
+        resource("google_storage_bucket.uploads", project=None),
+        resource("google_pubsub_topic_iam_member.it", **grant),
+    )
+    _, printed, notes = imported(tmp_path, plan)
+    assert yaml.safe_load(printed) == {"projects": {}, "buckets": {"uploads": {}}}
+    assert notes.count("how a variable makes its provider's project; pass --project") == 2
+
+    printed = imported(tmp_path, plan, flags=("--project", "shop-staging")).printed
+    assert yaml.safe_load(printed)["projects"] == {
+        "shop-staging": {"buckets": {"uploads": {}}, "topics": {"orders": {"iam": {PUBLISHER: ["allUsers"]}}}}
     }
+
+
+@pytest.mark.parametrize(("reference", "doubts"), [("var.unset", 0), ("local.settings", 2)])
+def test_null_gives_the_default_and_keeps_the_rest_of_a_policy(tmp_path, reference, doubts):
+    def settings(value):
+        return {"ack_deadline_seconds": value, "retry_policy": [{"minimum_backoff": value}]}
+
+    mail = subscription(retry_policy=[{"maximum_backoff": "100s"}])
+    plan = plan_of(mail, expressions=settings({"references": [reference]}), unknown=settings(True))
+    _, printed, notes = imported(tmp_path, plan)
+    topic = yaml.safe_load(printed)["projects"]["shop"]["topics"]["orders"]
+    assert topic["subscriptions"] == {"mail": {"retryPolicy": {"maximumBackoff": "100s"}}}
+    assert "left out" not in notes and notes.count("null or known only after apply") == doubts

@@ -52,9 +52,11 @@ _TARGETS = {
 }
 # Unknown in a plan even when the configuration leaves them out, and then the API's defaults.
 _COMPUTED = re.compile(
-    r"id|etag|project|schema|ack_deadline_seconds|expiration_policy|message_storage_policy"
-    r"|(transport|event_trigger).*|.*\.(state|m..imum_backoff|text_config|capacity|region|cloud_function)"
+    r"id|etag|project|schema|expiration_policy|message_storage_policy"
+    r"|(transport|event_trigger).*|.*\.(state|text_config|capacity|region|cloud_function)"
 )
+# The same, and modules often pass null for them.
+_OPTIONAL = ("ack_deadline_seconds", "minimum_backoff", "maximum_backoff")
 UNTRACED = "is known only after apply, and the plan does not show where it comes from"
 
 
@@ -103,9 +105,10 @@ class _Reader:
         self._projects: dict[tuple[str, Any], set[str]] = {}
         self._provider_projects: dict[str | None, str] = {}
         for each in self._instances:
-            if each.type in _COLLECTIONS and (project := self._value(each, "project")):
+            if each.type in (*_COLLECTIONS, *_ACCOUNTS) and (project := self._value(each, "project")):
                 self._projects.setdefault((each.type, each.values.get("name")), set()).add(project)
-                if (provider := self._plan.provider(each)) and not self._plan.expression(each, ("project",)):
+                provider = self._plan.provider(each)
+                if provider and self._plan.expression(each, ("project",)) is None:
                     self._provider_projects[provider] = project
 
     def read(self, file: str) -> None:
@@ -140,10 +143,11 @@ class _Reader:
             bucket = known(values["bucket"]).removeprefix("gs://")
             return kind, f"buckets/{bucket}", {**values, "topic": self._whole(instance, values, "topic")}
         if kind == "buckets":
-            # A bucket can do without a project.
-            values["project"] = None
-            with suppress(LeftOut):
+            try:
                 values["project"] = self._project(instance)
+            except LeftOut as reason:
+                values["project"] = None
+                self._found.notes.append(f"{instance.address} is put in no project: {reason}.")
         name = self._name(instance)
         return kind, name, _function_trigger(name, one(values["event_trigger"])) if is_function else values
 
@@ -176,6 +180,12 @@ class _Reader:
     def _referred(self, instance: Instance, path: Path, values: Json) -> Any:
         names = [step for step in path if isinstance(step, str)]
         field, is_set = ".".join(names), self._plan.expression(instance, path) is not None
+        if names[-1] in _OPTIONAL:
+            if self._plan.may_be_unknown(instance, path):
+                self._found.notes.append(
+                    f"{instance.address}: its {field} is null or known only after apply, so it is not set."
+                )
+            return None
         # These are set even where the plan shows no expression, as in a dynamic block.
         is_set |= names[-1] in ("topic", "value")
         is_set |= names[-1] == "pubsub_topic" and one(values["event_trigger"])["event_type"] == TOPIC_EVENT
@@ -195,8 +205,8 @@ class _Reader:
         (target,) = candidates
         try:
             name = self._name(target)
-        except LeftOut:
-            return Withheld(f"its {field} comes from {target.address}, whose name is not known")
+        except LeftOut as reason:
+            return Withheld(f"its {field} comes from {target.address}, whose name is not known ({reason})")
         if guessed:
             self._found.notes.append(f"{instance.address}: its {field} is taken to be {target.address}.")
         if names[-1] == "push_endpoint":
@@ -243,11 +253,17 @@ class _Reader:
             return id_of(known(project))
         if self._plan.expression(instance, ("project",)) is not None:
             return self._found.project(None)
-        # What the provider gave another resource is surer than its setting, which may be "acme-${var.env}".
-        project = self._provider_projects.get(self._plan.provider(instance)) or self._secrets.hide(
-            self._plan.provider_setting(instance, "project")[0], False, ("project",)
-        )
-        return self._found.project(project and known(project))
+        if project := self._provider_projects.get(self._plan.provider(instance)):
+            return known(project)
+        project, is_written = self._plan.provider_setting(instance, "project")
+        if project and is_written:
+            return known(self._secrets.hide(project, False, ("project",)))
+        # `var.project` and "acme-${var.env}" look alike in a plan.
+        if project and not self._found.default_project:
+            raise LeftOut(
+                "the plan does not show how a variable makes its provider's project; pass --project"
+            )
+        return self._found.project(None)
 
     def _location(self, instance: Instance) -> str:
         if made := re.search(r"/locations/([^/]+)/", instance.values.get("id") or ""):

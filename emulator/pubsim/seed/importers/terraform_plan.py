@@ -145,6 +145,11 @@ class Plan:
         guessed = any(value is _GUESS or isinstance(value, _Hidden) for value in values)
         return [each for kind in types for each in self._new(values, kind)], guessed
 
+    def may_be_unknown(self, instance: Instance, path: Path) -> bool:
+        """Whether it draws on more than constants and variables, which are all known in a plan."""
+        values = self._evaluate(self.expression(instance, path) or {}, self._block(instance), instance.key)
+        return any(isinstance(value, Instance | _Block | _Module | _Hidden) for value in values)
+
     def provider(self, instance: Instance) -> str | None:
         return self._block(instance).config.get("provider_config_key")
 
