@@ -1,15 +1,19 @@
 """What Lite's four streams share: one opening request, and one way to end."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 from google.protobuf.message import Message
 
+from pubsim.core import times
 from pubsim.core.calls import SessionWriter
 from pubsim.core.errors import ApiError, Code, InvalidArgument
 
 CLIENT_ID_BYTES = 16
 ERROR_DOMAIN = "pubsublite.googleapis.com"
+# Google's clients wait up to 10 s between attempts.
+RECONNECT_NS = 15 * times.SECOND
 
 
 Initial = TypeVar("Initial")
@@ -20,8 +24,28 @@ AnyStream: TypeAlias = "Stream[Any, Any]"
 class Streams(dict[AnyStream, None]):
     """The open streams of one resource."""
 
-    reopening = 0
-    """How many more were cut off by a failure that their clients retry."""
+    def __init__(self) -> None:
+        self._cut_off: Counter[type] = Counter()
+        """By kind, so that a new publisher is not taken for a returning reader."""
+        self._give_up_ns: int | None = None
+
+    def add(self, stream: AnyStream) -> None:
+        self[stream] = None
+        self._cut_off -= Counter([type(stream)])
+
+    def remove(self, stream: AnyStream, *, reopens: bool) -> None:
+        del self[stream]
+        if reopens:
+            self._cut_off[type(stream)] += 1
+            self._give_up_ns = None
+
+    def has_clients(self, now_ns: int) -> bool:
+        """For a reset. It ends the faults, so the wait for a cut-off client runs from the first one."""
+        if self._give_up_ns is None:
+            self._give_up_ns = now_ns + RECONNECT_NS
+        elif now_ns >= self._give_up_ns:
+            self._cut_off.clear()
+        return bool(self or self._cut_off)
 
 
 class Stream(ABC, Generic[Initial, Request]):
@@ -66,8 +90,7 @@ class Stream(ABC, Generic[Initial, Request]):
         if not self.ended:
             self.ended = True
             for group in self._groups:
-                del group[self]
-                group.reopening += reopens
+                group.remove(self, reopens=reopens)
             if self._groups:
                 self._leave()
 
@@ -75,8 +98,7 @@ class Stream(ABC, Generic[Initial, Request]):
         """Marks the stream as open, and puts it among those that a resource ends when it goes."""
         self._groups = list(groups)
         for group in groups:
-            group[self] = None
-            group.reopening = max(0, group.reopening - 1)
+            group.add(self)
 
     def _kind_of(self, request: Request) -> str | None:
         kind: str | None = cast(Message, request).WhichOneof("request")

@@ -256,3 +256,18 @@ def test_a_reader_that_is_reconnecting_through_a_reset_misses_nothing(api, cause
     assert refused.error.code == Code.INVALID_ARGUMENT
     api.cloud.reset(keep_resources=True)
     assert api.append(topic, "nobody is expected back") == 0
+
+
+def test_offsets_go_on_for_a_cut_off_reader_only_while_it_may_return(api):
+    topic = api.lite_topic()
+    api.append(topic, "a")
+    api.reader(api.lite_subscription(topic))
+    fail_zone(api, "us-central1-a")
+    api.wait(60)
+    for offset in (1, 2):
+        api.cloud.reset(keep_resources=True)
+        api.publisher(topic).cancel()
+        assert api.append(topic, "the reader may be backing off") == offset
+        api.wait(10)
+    api.cloud.reset(keep_resources=True)
+    assert api.append(topic, "it has gone") == 0

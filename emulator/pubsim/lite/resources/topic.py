@@ -92,7 +92,7 @@ class Topic:
 
     def empty(self) -> None:
         """Offsets start again at 0, unless a client remembers them: it would fail, or skip messages."""
-        if self.streams or self.streams.reopening:
+        if self.streams.has_clients(self._context.runtime.wall_clock.now_ns()):
             for partition in self.partitions:
                 partition.empty()
         else:
