@@ -44,6 +44,7 @@ class CallFaults:
     ) -> Eventually[bytes]:
         """`note` is told of each error and latency that struck, with the call's response if it has one."""
         struck: list[Fault] = []
+        chosen: ActiveFault | None = None
 
         def delay(_: object) -> Deferred[None] | None:
             if (fault := self.strike(FaultKind.LATENCY, method, resource)) is None:
@@ -51,7 +52,8 @@ class CallFaults:
             struck.append(fault)
             return self._delay(fault, resource)
 
-        def leave(response: bytes, error: Fault | None) -> bytes:
+        def leave(response: bytes) -> bytes:
+            error = self.use(chosen, method, resource)
             for fault in filter(None, (*struck, error)):
                 note(fault, response)
             if error is not None:
@@ -59,15 +61,24 @@ class CallFaults:
             return response
 
         def arrive(_: object) -> Eventually[bytes]:
-            fault = self.strike(FaultKind.ERROR, method, resource)
-            if fault is not None and not fault.after_effect:
-                return leave(b"", fault)
+            nonlocal chosen
+            chosen = self.choose(FaultKind.ERROR, method, resource)
+            if chosen is not None and not chosen.fault.after_effect:
+                return leave(b"")
             try:
                 response = run()
             except ZoneDown as error:
                 self.count_against_outage(error)
                 raise
-            return then(response, partial(leave, error=fault)) if fault or struck else response
+            reply = then(response, leave) if chosen or struck else response
+            if chosen and isinstance(reply, Deferred):
+                reply.on_abandoned = partial(abandon, cast("Deferred[bytes]", response))
+            return reply
+
+        def abandon(response: Deferred[bytes]) -> None:
+            nonlocal chosen
+            chosen = None
+            response.abandon()
 
         return then(then(self.hang(resource), delay), arrive)
 
@@ -80,17 +91,24 @@ class CallFaults:
 
         return cast("Deferred[bytes]", then(response, leave))
 
-    def strike(
+    def strike(self, kind: FaultKind, method: Method, resource: str) -> Fault | None:
+        return self.use(self.choose(kind, method, resource), method, resource)
+
+    def choose(
         self, kind: FaultKind, method: Method, resource: str, *, opening: bool = False
-    ) -> Fault | None:
+    ) -> ActiveFault | None:
+        """Uses up nothing: a call that is refused or cancelled has no reply to lose."""
         for active in self.faults.matching(kind, resource):
             # A stream's opening request has no effect whose reply could be lost.
             if opening and active.fault.after_effect:
                 continue
             named = active.fault.method is None or method.is_called(active.fault.method)
-            if named and self.faults.roll(active, f"{method.name} on {resource}"):
-                return active.fault
+            if named and active.comes_up(f"{method.name} on {resource}"):
+                return active
         return None
+
+    def use(self, chosen: ActiveFault | None, method: Method, resource: str) -> Fault | None:
+        return chosen.fault if chosen and self.faults.use(chosen, f"{method.name} on {resource}") else None
 
     def hang(self, resource: str, *, whole_only: bool = False, stream: bool = False) -> Deferred[None] | None:
         """Pending until the partition that strikes, if one does, is removed."""
@@ -279,14 +297,15 @@ class StreamFaults:
     def _arrive(self, handle: Callable[[], None], opening: bool) -> None:
         if self not in self._shared.streams:
             return
-        fault = self._shared.strike(FaultKind.ERROR, self._method, self._resource, opening=opening)
-        self.muted |= fault is not None
-        if fault is None or fault.after_effect:
+        chosen = self._shared.choose(FaultKind.ERROR, self._method, self._resource, opening=opening)
+        self.muted |= chosen is not None
+        if chosen is None or chosen.fault.after_effect:
             self._replying = True
             handle()
             self._replying = False
-        if fault is not None:
-            self._close(injected(fault))
+        if chosen is not None and self in self._shared.streams:
+            self._shared.use(chosen, self._method, self._resource)
+            self._close(injected(chosen.fault))
 
     def _healed(self, _: None) -> None:
         self._hung = None

@@ -69,7 +69,9 @@ class ActiveFault:
         text = f"{self.salt} {_lasting_part(subject)} {numbers}"
         return int.from_bytes(blake2b(text.encode(), digest_size=6).digest()) / (1 << 48)
 
-    def comes_up(self, subject: str, attempt: Attempt | None) -> bool:
+    def comes_up(self, subject: str, attempt: Attempt | None = None) -> bool:
+        if self.fault.probability == 1:
+            return True
         if attempt is None:
             if len(self.rolls) > _MAX_SUBJECTS:
                 self.rolls.clear()
@@ -179,9 +181,11 @@ class Faults:
 
     def roll(self, active: ActiveFault, subject: str, attempt: Attempt | None = None) -> bool:
         """Whether the fault strikes a delivery, or else the subject's next call. It uses up the count."""
-        if active.fired == active.fault.count:
-            return False
-        if active.fault.probability < 1 and not active.comes_up(subject, attempt):
+        return active.comes_up(subject, attempt) and self.use(active, subject, attempt)
+
+    def use(self, active: ActiveFault, subject: str, attempt: Attempt | None = None) -> bool:
+        """Counts a strike, unless the fault is spent or has ended."""
+        if active.fired == active.fault.count or active.id not in self.active:
             return False
         active.fired += 1
         strikes = self.strikes.setdefault(active.fault.kind, Strikes())

@@ -52,6 +52,26 @@ def test_error_on_a_stream_ends_it_before_or_after_an_ack(api, topic, subscripti
     assert texts(api.pull(subscription)) == left
 
 
+def test_a_request_that_is_refused_anyway_leaves_an_after_effect_fault_unused(api, topic, subscription):
+    stream = api.stream(subscription)
+    inject(api, "error", after_effect=True, count=1)
+    with pytest.raises(NotFound):
+        api.publish(f"{topic}-missing", "a")
+    stream.request(modify_deadline_seconds=[10])
+    assert stream.error.code is Code.INVALID_ARGUMENT
+    inject(api, "storage_write", count=1)
+    assert publishes(api, topic, 3) == [False, False, True]
+
+
+def test_an_after_effect_fault_takes_no_more_replies_than_its_count(api, topic, subscription):
+    inject(api, "error", method="Pull", after_effect=True, count=1)
+    pulls = [api.call("Pull", subscription=subscription, max_messages=1) for _ in range(3)]
+    pulls.pop(0).abandon()
+    api.publish(topic, "a", "b")
+    assert [pull.done for pull in pulls] == [True, True]
+    assert [pull.error is None for pull in pulls].count(True) == 1
+
+
 def test_count_ends_a_fault(api, topic):
     inject(api, "error", count=2)
     assert publishes(api, topic, 4) == [False, False, True, True]
