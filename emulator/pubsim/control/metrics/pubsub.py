@@ -74,12 +74,13 @@ _subscription = Family[SubscriptionStatus](
     "pubsub", "subscription", _subjects(lambda cloud: cloud.pubsub.subscriptions.registry)
 )
 _snapshot = Family[Snapshot]("pubsub", "snapshot", _subjects(lambda cloud: cloud.pubsub.snapshots.registry))
+_OUR_UNIT = "in milliseconds, where Cloud Monitoring has microseconds"
 _RESPONSE = ("response_class", "response_code")
 
 # fmt: off
 METRICS = (
     _topic("send_request_count", Kind.TOTAL, "Publish requests.", _requests("Publish"), *_RESPONSE),
-    _topic("send_request_latencies", Kind.DISTRIBUTION, "Time to answer a publish, in milliseconds.",
+    _topic("send_request_latencies", Kind.DISTRIBUTION, f"Time to answer a publish, {_OUR_UNIT}.",
            _publish_latencies),
     _topic("send_message_operation_count", Kind.TOTAL, "Messages published.", lambda t, _: t.stats.published),
     _topic("message_sizes", Kind.DISTRIBUTION, "Sizes of published messages, in bytes.",
@@ -140,7 +141,7 @@ METRICS = (
                   lambda s, _: s.stats.stream_responses),
     _subscription("push_request_count", Kind.TOTAL, "Push attempts.",
                   lambda s, _: dict(s.stats.pushes.items()), *_RESPONSE),
-    _subscription("push_request_latencies", Kind.DISTRIBUTION, "Time that a push took, in milliseconds.",
+    _subscription("push_request_latencies", Kind.DISTRIBUTION, f"Time that a push took, {_OUR_UNIT}.",
                   lambda s, _: s.stats.push_latencies_ms),
     _subscription("byte_cost", Kind.TOTAL, "Bytes billed for delivery.",
                   lambda s, _: {(s.delivery_type,): s.stats.billed_bytes}, "operation_type"),
