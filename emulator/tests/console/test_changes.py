@@ -44,6 +44,17 @@ def test_seek_and_purge_say_first_what_they_drop_and_bring_back(page, shop):
     expect(rows(page)).to_have_count(4)
 
 
+def test_a_typed_id_cannot_lead_to_another_resource(page, shop):
+    page.goto("/ui")
+    button(page, "New topic").click()
+    dialog = page.get_by_role("dialog")
+    for project, topic in (("..", "new"), ("shop", "../../other/topics/new"), ("shop", ".")):
+        submit(dialog, "Create", {"Project": project, "Topic ID": topic})
+        expect(dialog.locator("input:invalid")).to_be_focused()
+    submit(dialog, "Create", {"Project": "example.com:shop", "Topic ID": "new..%2F"})
+    expect(page.get_by_role("heading", name="new..%2F")).to_be_visible()
+
+
 def test_sending_back_follows_the_search_and_names_its_counts(page, shop):
     shop.publish("dead", *["no dead letter"] * 30)
     shop.publish("orders", "red shoe", "blue shoe", "hat")

@@ -244,6 +244,8 @@ def test_policy_names(api):
         ({"resource": f"{ZONE}/subscriptions/*"}, "a full name"),
         ({"metric": "pubsublite_subscription_backlog_message_count", "resource": PACKING}, "locations"),
         ({"name": "two\nlines"}, "control characters"),
+        ({"name": ".."}, "no URL"),
+        ({"name": "."}, "no URL"),
         ({"threshold": float("nan")}, "threshold"),
         ({"duration": 5}, "duration"),
     ],

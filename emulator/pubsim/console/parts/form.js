@@ -7,6 +7,13 @@ import { Dialog } from "./dialog.js";
 import { Icon } from "./icons.js";
 import { toast } from "./toast.js";
 
+/** For a field that becomes one segment of a path, where a slash or dots would lead to another resource. */
+export const SEGMENT = {
+  required: true,
+  pattern: String.raw`(?!\.\.?$)[^\/]+`,
+  title: "An ID alone, with no slash, and not . or ..",
+};
+
 function Field({ field: { label, hint, options, suggestions, value, half, when, ...attributes } }) {
   const id = useId();
   const common = { ...attributes, id, "aria-describedby": hint && `${id}-hint` };

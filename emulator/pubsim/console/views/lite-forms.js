@@ -3,7 +3,7 @@ import { rest } from "../lib/api.js";
 import { idOf, parentOf } from "../lib/names.js";
 import { html } from "../lib/preact.js";
 import { go } from "../lib/route.js";
-import { Action } from "../parts/form.js";
+import { Action, SEGMENT } from "../parts/form.js";
 import { Edit } from "../parts/resource-forms.js";
 import { SEEK_TIME, previewSeek } from "./subscription-actions.js";
 
@@ -16,14 +16,14 @@ const NEW_TOPIC = {
 const number = (name, label, value, more) => ({ name, label, value, type: "number", half: true, ...more });
 
 const place = (label, location) => [
-  { name: "project", label: "Project", required: true, half: true },
-  { name: "location", label, required: true, half: true, value: location },
+  { name: "project", label: "Project", ...SEGMENT, half: true },
+  { name: "location", label, ...SEGMENT, half: true, value: location },
 ];
 
 export function CreateReservation() {
   const fields = [
     ...place("Region", "us-central1"),
-    { name: "id", label: "Reservation ID", required: true, half: true },
+    { name: "id", label: "Reservation ID", ...SEGMENT, half: true },
     number("throughputCapacity", "Capacity, in units", 4, { required: true }),
   ];
   function run({ project, location, id, throughputCapacity }, send) {
@@ -67,7 +67,7 @@ function topicConfig({ count, gib, reservation, publishMibPerSec, subscribeMibPe
 export function CreateLiteTopic() {
   const fields = [
     ...place("Zone or region", "us-central1-a"),
-    { name: "id", label: "Topic ID", required: true },
+    { name: "id", label: "Topic ID", ...SEGMENT },
     ...topicFields(NEW_TOPIC),
   ];
   async function run(values, send) {
@@ -98,7 +98,7 @@ const subscriptionConfig = ({ deliveryRequirement }) => ({ deliveryConfig: { del
 
 export function CreateLiteSubscription({ topic }) {
   const fields = [
-    { name: "id", label: "Subscription ID", required: true },
+    { name: "id", label: "Subscription ID", ...SEGMENT },
     deliveryField(),
     { name: "skipBacklog", label: "Skip the messages published so far", type: "checkbox" },
   ];

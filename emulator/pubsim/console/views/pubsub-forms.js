@@ -4,7 +4,7 @@ import { idOf, projectNameOf, resolve } from "../lib/names.js";
 import { html } from "../lib/preact.js";
 import { go } from "../lib/route.js";
 import { DELIVERIES } from "../parts/diagram.js";
-import { Action, readPairs } from "../parts/form.js";
+import { Action, SEGMENT, readPairs } from "../parts/form.js";
 import { Edit } from "../parts/resource-forms.js";
 
 const DAY_SECONDS = 86400;
@@ -48,8 +48,8 @@ const topicConfig = (values) => ({
 
 export function CreateTopic({ project, kind }) {
   const fields = [
-    { name: "project", label: "Project", required: true, when: () => !project },
-    { name: "id", label: "Topic ID", required: true },
+    { name: "project", label: "Project", ...SEGMENT, when: () => !project },
+    { name: "id", label: "Topic ID", ...SEGMENT },
     ...topicFields({}),
   ];
   async function run(values, send) {
@@ -162,7 +162,7 @@ const topicIds = (links) =>
 export function CreateSubscription({ project, topic, links }) {
   const [parent, suggestions] = [`projects/${project}`, topicIds(links)];
   const fields = [
-    { name: "id", label: "Subscription ID", required: true, half: true },
+    { name: "id", label: "Subscription ID", ...SEGMENT, half: true },
     { name: "topic", label: "Topic", required: true, half: true, value: topic && idOf(topic), suggestions },
     { name: "filter", label: "Filter", placeholder: 'attributes.kind = "shoe"' },
     ...subscriptionFields({}, parent, suggestions),

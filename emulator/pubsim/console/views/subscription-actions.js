@@ -3,7 +3,7 @@ import { call, change, control, rest } from "../lib/api.js";
 import { count, dateTime, plural, sum } from "../lib/format.js";
 import { idOf, projectNameOf } from "../lib/names.js";
 import { html } from "../lib/preact.js";
-import { Action } from "../parts/form.js";
+import { Action, SEGMENT } from "../parts/form.js";
 import { toast } from "../parts/toast.js";
 
 const PAST_EVERY_MESSAGE = { time: "9999-12-31T00:00:00Z" };
@@ -95,7 +95,7 @@ export function TakeSnapshot({ name }) {
     await send("PUT", rest(`${projectNameOf(name)}/snapshots/${id}`), { subscription: name });
     return `Created snapshot ${id}.`;
   }
-  const fields = [{ name: "id", label: "Snapshot ID", required: true }];
+  const fields = [{ name: "id", label: "Snapshot ID", ...SEGMENT }];
   return html`<${Action} label="Snapshot" title="New snapshot" submit="Create" fields=${fields} run=${run}>
     Keeps the present backlog and all later messages, so that you can seek back to this point.
   <//>`;

@@ -50,9 +50,11 @@ class AlertPolicy(Body):
 
     @field_validator("name")
     @classmethod
-    def _is_printable(cls, name: str) -> str:
+    def _fits_in_a_path(cls, name: str) -> str:
         if not name.isprintable():
             raise ValueError("it may not hold control characters")
+        if name in (".", ".."):
+            raise ValueError(f"no URL can hold {name!r}, so the policy could not be deleted")
         return name
 
     @field_validator("metric")
