@@ -1,6 +1,7 @@
 import re
 from datetime import UTC, datetime
 
+import fastavro
 import pytest
 
 from pubsim.connectors.buckets import storage_exporter
@@ -128,6 +129,30 @@ def test_avro_in_the_topics_schema_keeps_a_unions_branch(api):
     assert (found["event"], found["message_id"]) == ({"id": 7}, message_id)
     second_branch_then_seven = b"\x02\x0e"
     assert second_branch_then_seven + b"\x46projects/" in path.read_bytes()
+
+
+def test_avro_in_the_topics_schema_keeps_a_type_out_of_the_enclosing_namespace(api):
+    parts = [record("Part", id="int") | {"namespace": ""}, record("Part", name="string")]
+    topic, _ = export(
+        api, api.schema_topic(record("shop.Order", part=parts)), avro_config={"use_topic_schema": True}
+    )
+    api.publish(topic, '{"part": {"Part": {"id": 7}}}', '{"part": {"shop.Part": {"name": "a"}}}')
+    api.advance(300)
+    (path,) = api.objects().values()
+    # Apache's Python reader puts such a type into the namespace.
+    with path.open("rb") as file:
+        found = [each["part"] for each in fastavro.reader(file, return_record_name=True)]
+    assert found == [("Part", {"id": 7}), ("shop.Part", {"name": "a"})]
+
+
+def test_avro_in_a_topics_schema_that_is_a_union(api):
+    schema = ["null", record("shop.Made", id="int"), {"type": "array", "items": "shop.Made"}]
+    topic, _ = export(api, api.schema_topic(schema), avro_config={"use_topic_schema": True})
+    api.publish(topic, '{"shop.Made": {"id": 1}}', "null", '{"array": [{"id": 2}]}')
+    api.advance(300)
+    (path,) = api.objects().values()
+    assert read_avro(path)[1] == [{"id": 1}, None, [{"id": 2}]]
+    assert b"fastavro" not in path.read_bytes()
 
 
 @pytest.mark.parametrize(

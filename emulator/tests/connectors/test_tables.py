@@ -1,10 +1,11 @@
 import json
 
 import pytest
+from google.protobuf import descriptor_pb2, timestamp_pb2
 
 from pubsim.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument
 from tests.support.connectors import ERROR_ATTRIBUTE, TABLE, Exporting, declare, query
-from tests.support.schemas import Rows, avro, commit, record
+from tests.support.schemas import Rows, avro, commit, create, record
 
 KIND = "bigquery_config"
 ACTIVE, MISMATCH = ("ACTIVE", "ACTIVE"), ("RESOURCE_ERROR", "SCHEMA_MISMATCH")
@@ -190,6 +191,8 @@ def test_protobuf_topic_schema_fills_columns_by_name(api):
 SIZE = {"type": "enum", "name": "Size", "symbols": ["SMALL", "LARGE"]}
 DURATION = {"type": "fixed", "name": "Span", "size": 12, "logicalType": "duration"}
 PART = {"type": "RECORD", "fields": [{"name": "size", "type": "INT64"}]}
+DECIMAL = {"type": "bytes", "logicalType": "decimal", "scale": 1}
+ONE_BYTE = DECIMAL | {"type": "fixed", "name": "Price", "size": 1}
 
 
 @pytest.mark.parametrize(
@@ -207,6 +210,13 @@ PART = {"type": "RECORD", "fields": [{"name": "size", "type": "INT64"}]}
         ([{"type": "null"}, {"type": "string"}], {"string": "a"}, "STRING", "a", "INT64"),
         ({"type": "int", "logicalType": "time-millis"}, 1500, "TIME", "00:00:01.500000", "INT64"),
         ("bytes", "\x00\xa2\x2f\x4d\xff", "NUMERIC", "-3", "STRING"),
+        (DECIMAL | {"precision": 2}, "\x04\xd2", "NUMERIC", "123.4", "BYTES"),
+        (DECIMAL, "\x04\xd2", "BYTES", b"\x04\xd2", "NUMERIC"),
+        (DECIMAL | {"precision": 2, "scale": 3}, "\x04", "BYTES", b"\x04", "NUMERIC"),
+        (ONE_BYTE | {"precision": 2}, "\xff", "NUMERIC", "-0.1", "BYTES"),
+        (ONE_BYTE | {"precision": 3}, "\xff", "BYTES", b"\xff", "NUMERIC"),
+        ({"type": "fixed", "name": "Nothing", "size": 0}, "", "BYTES", b"", "STRING"),
+        ([SIZE | {"default": "OTHER"}], {"shop.Size": "LARGE"}, "INT64", 1, "STRING"),
         (DURATION, "\x0e\0\0\0\x03\0\0\0\x3c\xf0\0\0", "INTERVAL", "1-2 3 0:1:1.5", "BYTES"),
         (record("Part", size=SIZE), {"size": "LARGE"}, PART, '{"size":1}', "JSON"),
         (
@@ -239,6 +249,56 @@ def test_an_avro_type_may_be_referred_to_by_an_object(api):
     export(api, topic, use_topic_schema=True)
     api.publish(topic, '{"first": "SMALL", "second": "LARGE"}')
     assert query(api) == [(0, 1)]
+
+
+@pytest.mark.parametrize(
+    ("naming", "label"),
+    [({"namespace": ""}, "Size"), ({"name": ".Size"}, "Size"), ({"namespace": None}, "shop.Size")],
+)
+def test_an_avro_type_keeps_its_namespace(api, naming, label):
+    topic = api.schema_topic(record("shop.Order", first=["null", SIZE | naming], second=["null", "Size"]))
+    declare(api, first="INT64", second="INT64")
+    export(api, topic, use_topic_schema=True)
+    api.publish(topic, json.dumps({"first": {label: "SMALL"}, "second": {label: "LARGE"}}))
+    assert query(api) == [(0, 1)]
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        (record(tags={"type": "map", "values": "int"}), "AVRO"),
+        ('syntax = "proto3"; message Order { map<string, int32> tags = 1; }', "PROTOCOL_BUFFER"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("members", "stored"),
+    [
+        ({"key": "STRING", "value": "INT64", "note": "STRING"}, '[{"key":"a","value":2,"note":null}]'),
+        ({"key": "STRING"}, '[{"key":"a"}]'),
+    ],
+)
+def test_a_maps_column_may_have_other_members(api, schema, members, stored):
+    fields = [{"name": name, "type": kind} for name, kind in members.items()]
+    declare(api, tags={"type": "RECORD", "mode": "REPEATED", "fields": fields})
+    topic, _ = export(api, api.schema_topic(*schema), use_topic_schema=True, drop_unknown_fields=True)
+    api.publish(topic, '{"tags": {"a": 2}}')
+    assert query(api) == [(stored,)]
+
+
+def test_a_protobuf_timestamp_may_have_a_part_that_is_zero(api):
+    files = descriptor_pb2.FileDescriptorSet()
+    timestamp_pb2.DESCRIPTOR.CopyToProto(files.file.add())
+    file = files.file.add(name="order.proto", syntax="proto3", dependency=[files.file[0].name])
+    at = {"name": "at", "number": 1, "label": "LABEL_OPTIONAL", "type_name": ".google.protobuf.Timestamp"}
+    file.message_type.add(name="Order", field=[at])
+    compiled = {"root_message": "Order", "compiled_bytes": files.SerializeToString()}
+    name = create(api, {"type": "PROTOCOL_BUFFER", "compiled_proto_schema": compiled}).name
+    declare(api, at="TIMESTAMP")
+    topic = api.topic(schema_settings={"schema": name, "encoding": "JSON"})
+    export(api, topic, use_topic_schema=True)
+    moments = ["2027-01-01T00:00:00.000000Z", "1970-01-01T00:00:00.500000Z"]
+    api.publish(topic, *(json.dumps({"at": moment}) for moment in moments))
+    assert query(api) == [(moment,) for moment in moments]
 
 
 def test_a_proto3_field_that_is_not_set_is_null(api):
@@ -314,6 +374,22 @@ def test_change_types_act_by_primary_key(api):
         topic, *(json.dumps({"_CHANGE_TYPE": how, "id": key, "name": name}) for how, key, name in changes)
     )
     assert query(api) == [(1, "c")]
+
+
+@pytest.mark.parametrize("option", ["use_table_schema", "use_topic_schema"])
+@pytest.mark.parametrize("drop_unknown", [True, False])
+def test_pseudocolumns_may_be_in_any_case(api, option, drop_unknown):
+    topic = api.schema_topic(record(id="int", _change_type="string", _Change_Sequence_Number="string"))
+    declare(api, ["id"], id="INT64")
+    export(api, topic, drop_unknown_fields=drop_unknown, **{option: True})
+    for key, how, sequence in [
+        (1, "UPSERT", "2"),
+        (2, "UPSERT", "2"),
+        (1, "DELETE", "1"),
+        (2, "DELETE", "3"),
+    ]:
+        api.publish(topic, json.dumps({"id": key, "_change_type": how, "_Change_Sequence_Number": sequence}))
+    assert query(api) == [(1,)]
 
 
 def test_a_change_type_that_is_an_enum_is_not_taken_for_an_insert(api):

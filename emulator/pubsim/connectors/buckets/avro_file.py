@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import os
 from typing import Any
 
@@ -57,9 +58,11 @@ class AvroFile:
     def parts(self) -> list[bytes]:
         if self._count:
             self._end_block()
+        # Not by fastavro's writer, which would parse the schema, and refuses some that are valid.
         header = io.BytesIO()
-        self._fastavro.writer(header, self._schema, [], sync_marker=self._marker)
-        return [header.getvalue(), *self._blocks]
+        entries = {"avro.codec": "null", "avro.schema": json.dumps(_unmarked(self._schema))}
+        self._fastavro.schemaless_writer(header, {"type": "map", "values": "string"}, entries)
+        return [b"Obj\x01", header.getvalue(), self._marker, *self._blocks]
 
     def _end_block(self) -> None:
         encoded = self._block.getvalue()
@@ -69,6 +72,13 @@ class AvroFile:
 
 def _record(name: str, fields: list[dict[str, Any]]) -> dict[str, Any]:
     return {"type": "record", "name": name, "namespace": "com.google.pubsub", "fields": fields}
+
+
+def _unmarked(schema: Any) -> Any:
+    """Without the marks by which fastavro knows a parsed schema."""
+    if isinstance(schema, dict):
+        return {key: value for key, value in schema.items() if not key.startswith("__")}
+    return list(map(_unmarked, schema)) if isinstance(schema, list) else schema
 
 
 def _long(count: int) -> bytes:

@@ -94,7 +94,7 @@ def _pieces(file: BinaryIO, delimiter: bytes, warn: Warn) -> Iterator[bytes | No
 def _exported(reader: AvroReader, warn: Warn) -> Iterator[bytes | None]:
     import fastavro
 
-    schema = without_logical_types(fastavro.parse_schema(reader.schema, _ignore_default_error=True))
+    schema = without_logical_types(reader.schema)
     for encoded in reader.records(_MAX_EXPORTED_VALUES, warn):
         yield encoded and _message(fastavro.schemaless_reader(io.BytesIO(encoded), schema, None))
 

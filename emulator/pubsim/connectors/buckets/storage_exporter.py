@@ -166,7 +166,7 @@ class StorageExporter(Exporter):
             revision, encoding = self._cloud.pubsub.schemas.written_under(settings, message)
             revision_id = revision.id
             if revision_id not in files:
-                schema = revision.export_schema
+                schema = revision.definition.parsed
                 if reason := _unfit(schema, avro.write_metadata):
                     raise Unexportable(reason)
             data = self._parse(revision.avro_binary, data, encoding)

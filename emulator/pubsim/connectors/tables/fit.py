@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from pubsim import wire
 from pubsim.connectors.tables.columns import Column
-from pubsim.connectors.tables.rows import CHANGE_SEQUENCE, CHANGE_TYPE
+from pubsim.connectors.tables.rows import PSEUDOCOLUMNS
 from pubsim.connectors.tables.topic_fields import Field, fields_of
 from pubsim.pubsub.schemas.revision import JSON
 from pubsim.pubsub.schemas.service import Schemas
@@ -55,7 +55,7 @@ def misfits(
     elif writes_data_column(export, topic):
         yield from _compare(fixed, table, drop_unknown)
     elif (schema := schemas.export_schema(topic.schema_settings)) is not None:
-        fields = [field for field in fields_of(schema) if field.name not in (CHANGE_TYPE, CHANGE_SEQUENCE)]
+        fields = [field for field in fields_of(schema) if field.name.upper() not in PSEUDOCOLUMNS]
         if not fields:
             yield f"{_INCOMPATIBLE} use_topic_schema needs a topic whose schema is a record with fields"
         for field in fields if export.write_metadata else ():

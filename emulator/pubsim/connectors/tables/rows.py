@@ -12,6 +12,7 @@ from pubsim.connectors.tables.values import cell, cell_json, fitted
 
 CHANGE_TYPE = "_CHANGE_TYPE"
 CHANGE_SEQUENCE = "_CHANGE_SEQUENCE_NUMBER"
+PSEUDOCOLUMNS = (CHANGE_TYPE, CHANGE_SEQUENCE)
 
 _SEQUENCE_NUMBER = re.compile(r"[0-9A-Fa-f]{1,16}(?:/[0-9A-Fa-f]{1,16}){0,3}")
 
@@ -29,10 +30,13 @@ def make_row(
     fields = decode(data)
     if not isinstance(fields, dict):
         raise Unexportable("the message is not an object")
-    change = fields.pop(CHANGE_TYPE, None)
+    # Like a column's name, a pseudocolumn's may be in any case.
+    others = sorted(fields.keys() - table.record.by_name.keys())
+    pseudo = {name.upper(): fields.pop(name) for name in others if name.upper() in PSEUDOCOLUMNS}
+    change = pseudo.get(CHANGE_TYPE)
     if change not in (None, "") and (change not in ("UPSERT", "DELETE") or not table.primary_key):
         raise Unexportable(f"{CHANGE_TYPE} must be the text UPSERT or DELETE, for a table with a primary key")
-    sequence = _sortable(fields.pop(CHANGE_SEQUENCE, None))
+    sequence = _sortable(pseudo.get(CHANGE_SEQUENCE))
     return Row(_cells(table, fields | metadata, drop_unknown), change or "", sequence)
 
 

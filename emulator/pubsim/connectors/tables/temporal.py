@@ -23,7 +23,8 @@ _DATE_TEXT, _TIME_TEXT, _DATETIME_TEXT, _TIMESTAMP_TEXT, _INTERVAL_TEXT = (
 
 def timestamp_text(value: Any) -> str:
     if isinstance(value, dict) and value.keys() == {"seconds", "nanos"}:
-        value = value["seconds"] * 10**6 + value["nanos"] // 1000
+        # A protobuf Timestamp, in which a zero counts as not set.
+        value = (value["seconds"] or 0) * 10**6 + (value["nanos"] or 0) // 1000
     if type(value) is int:
         value = _EPOCH + timedelta(microseconds=value)
     elif not isinstance(value, datetime):

@@ -33,6 +33,7 @@ _AVRO_LOGICAL = {
     "time-millis": ("TIME",),
     "duration": ("INTERVAL",),
     "decimal": _NUMERIC,
+    "invalid-decimal": ("BYTES",),
 }
 _PROTO = {
     Kind.CPPTYPE_DOUBLE: _FLOAT,

@@ -1,12 +1,13 @@
 """An Avro definition: its messages, and the revisions that may follow it."""
 
 import io
-from collections.abc import Callable, Collection
+import math
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, Self
 
 from pubsim.pubsub.schemas import avro_types as types
-from pubsim.pubsub.schemas.avro_parser import parse_avro
+from pubsim.pubsub.schemas.avro_parser import defined_name, full_name, parse_avro
 from pubsim.pubsub.schemas.avro_types import Budget, Named, Type
 from pubsim.pubsub.schemas.definition import Mismatch, read_json
 
@@ -29,7 +30,9 @@ _LOGICAL_TYPES = {
     "decimal": ("bytes", "fixed"),
     "duration": ("fixed",),
 }
-_WITH_ATTRIBUTES = ("boolean", "int", "long", "float", "double", "bytes", "string", "enum", "fixed")
+_WITH_ATTRIBUTES = ("boolean", "int", "long", "float", "double", "bytes", "string")
+# Well above the 77 that a column can hold.
+_DECIMAL_DIGITS = 1000
 
 
 class AvroDefinition:
@@ -43,17 +46,15 @@ class AvroDefinition:
 
     @cached_property
     def parsed(self) -> Any:
-        return _for_fastavro(_rewritten(self._schema, _in_usual_spelling))
+        return _for_fastavro(self._schema, _checked)
 
     @cached_property
     def _parsed_for_rows(self) -> Any:
-        named = self.parsed["__named_schemas"]
-        enums = {name for name in named if named[name]["type"] == "enum"}
-        return _for_fastavro(_rewritten(self.parsed, partial(_for_rows, enums)))
+        return _for_fastavro(self._schema, lambda schema: _for_rows(_checked(schema)))
 
     @cached_property
     def _parsed_for_writing(self) -> Any:
-        return without_logical_types(self.parsed)
+        return without_logical_types(self._schema)
 
     def check_binary(self, data: bytes) -> None:
         budget = Budget(_FREE_VALUES + _VALUES_PER_BYTE * len(data))
@@ -99,61 +100,81 @@ class AvroDefinition:
         return self._root.from_json(read_json(data), self._root.height)
 
 
-def without_logical_types(parsed: Any) -> Any:
+def without_logical_types(schema: Any) -> Any:
     """With them, fastavro refuses a value that Python cannot hold, such as a date in the year 10000."""
-    return _for_fastavro(_rewritten(parsed, _underlying))
+    return _for_fastavro(schema, _underlying)
 
 
-def _for_fastavro(schema: object) -> Any:
-    """It refuses a few things that Avro tells readers to ignore."""
-    import fastavro
-
-    try:
-        return fastavro.parse_schema(schema, _ignore_default_error=True)  # type: ignore[arg-type]
-    except (fastavro.schema.SchemaParseException, ValueError, TypeError) as error:
-        raise Mismatch(f"the schema cannot be used for an export: {error}") from None
-
-
-def _rewritten(schema: Any, change: Callable[[Any], Any]) -> Any:
-    """With `change` applied to each type that holds no other."""
-    rewritten = partial(_rewritten, change=change)
+def _for_fastavro(schema: Any, change: Callable[[Any], Any]) -> Any:
+    """Marked as parsed: fastavro's own parser loses an empty namespace, and refuses what Avro ignores."""
+    named: dict[str, Any] = {}
+    schema = _rewritten(schema, change, named, "")
+    marks = {"__fastavro_parsed": True, "__named_schemas": named}
     if isinstance(schema, list):
-        return list(map(rewritten, schema))
-    if isinstance(schema, dict):
-        # By these marks, fastavro would take it for parsed.
-        schema = {key: value for key, value in schema.items() if not key.startswith("__")}
+        return [branch | marks if isinstance(branch, dict) else branch for branch in schema]
+    return schema | marks if isinstance(schema, dict) else schema
+
+
+def _rewritten(schema: Any, change: Callable[[Any], Any], named: dict[str, Any], namespace: str) -> Any:
+    """With full names, and `change` applied to each type that is an object. Fills `named`."""
+    rewritten = partial(_rewritten, change=change, named=named, namespace=namespace)
     match schema:
-        case {"type": "record" | "error", "fields": fields}:
-            return schema | {"fields": [field | {"type": rewritten(field["type"])} for field in fields]}
+        case list():
+            return list(map(rewritten, schema))
+        case str():
+            return name if (name := full_name(schema, namespace)) in named else schema
         case {"type": "array", "items": items}:
-            return schema | {"items": rewritten(items)}
+            return change(schema | {"items": rewritten(items)})
         case {"type": "map", "values": values}:
-            return schema | {"values": rewritten(values)}
-    return change(schema)
+            return change(schema | {"values": rewritten(values)})
+        case {"type": "record" | "error" | "enum" | "fixed" as kind}:
+            name = defined_name(schema, namespace)
+            inner = name.rpartition(".")[0]
+            named[name] = defined = change(schema | {"name": name, "namespace": inner})
+            if kind in ("record", "error"):
+                defined["fields"] = [
+                    field | {"type": rewritten(field["type"], namespace=inner)} for field in schema["fields"]
+                ]
+            return defined
+    return change(schema) if schema["type"] in _WITH_ATTRIBUTES else rewritten(schema["type"])
 
 
-def _in_usual_spelling(leaf: Any) -> Any:
-    """A null or a reference as its bare name, and without a logical type that Avro says to ignore."""
-    if isinstance(leaf, str):
-        return leaf
-    if (kind := leaf["type"]) not in _WITH_ATTRIBUTES:
-        return kind
-    return leaf if kind in _LOGICAL_TYPES.get(str(leaf.get("logicalType")), [kind]) else _underlying(leaf)
+def _checked(schema: Any) -> Any:
+    """Without a logical type that Avro says to ignore."""
+    logical_type, kind = str(schema.get("logicalType")), schema["type"]
+    if kind not in _LOGICAL_TYPES.get(logical_type, [kind]):
+        return _underlying(schema)
+    if logical_type == "decimal" and not _is_decimal(schema):
+        # Readers ignore this too, but it keeps the bytes out of a NUMERIC column, which would misread them.
+        return schema | {"logicalType": "invalid-decimal"}
+    return schema
 
 
-def _for_rows(enums: Collection[str], leaf: Any) -> Any:
-    """BigQuery takes an enum as its index, and knows only some logical types."""
-    if isinstance(leaf, str):
-        return "int" if leaf in enums else leaf
-    if leaf["type"] == "enum":
-        return "int"
+def _is_decimal(schema: Any) -> bool:
+    precision, scale = schema.get("precision"), schema.get("scale", 0)
+    if type(precision) is not int or type(scale) is not int or precision < 1 or not 0 <= scale <= precision:
+        return False
+    return schema["type"] == "bytes" or precision <= math.log10(2) * (8 * schema["size"] - 1)
+
+
+def _for_rows(schema: Any) -> Any:
+    """The same bytes as BigQuery takes them. It has no enums or maps, and knows only some logical types."""
+    match schema:
+        case {"type": "enum"}:
+            return {"type": "int"}
+        case {"type": "map", "values": values}:
+            pair = [{"name": "key", "type": "string"}, {"name": "value", "type": values}]
+            return {"type": "array", "items": {"type": "record", "name": "Pair", "fields": pair}}
+        case {"logicalType": "decimal"}:
+            # fastavro would round a value that has more digits than its schema declares.
+            return schema | {"precision": _DECIMAL_DIGITS}
     # An INTERVAL column takes a duration as its bytes.
-    logical_type = str(leaf.get("logicalType"))
-    return leaf if logical_type in _LOGICAL_TYPES and logical_type != "duration" else _underlying(leaf)
+    logical_type = str(schema.get("logicalType"))
+    return schema if logical_type in _LOGICAL_TYPES and logical_type != "duration" else _underlying(schema)
 
 
-def _underlying(leaf: Any) -> Any:
-    return leaf if isinstance(leaf, str) else {key: leaf[key] for key in leaf if key != "logicalType"}
+def _underlying(schema: Any) -> Any:
+    return {key: schema[key] for key in schema if key != "logicalType"}
 
 
 def _check_reads(root_reader: Type, root_writer: Type, who: str) -> None:

@@ -55,15 +55,13 @@ class _Parser:
         return self._look_up(kind, namespace)
 
     def _look_up(self, name: str, namespace: str) -> Type:
-        found = _PRIMITIVES.get(name) or self.named.get(_full_name(name, namespace)) or self.named.get(name)
+        found = _PRIMITIVES.get(name) or self.named.get(full_name(name, namespace)) or self.named.get(name)
         if found is None:
             raise Mismatch(f"unknown type {name!r}")
         return found
 
     def _define(self, kind: str, schema: dict[str, Any], namespace: str, depth: int) -> Type:
-        if schema.get("namespace") is not None:
-            namespace = _member(schema, "namespace", str)
-        label = _full_name(_member(schema, "name", str), namespace)
+        label = defined_name(schema, namespace)
         namespace, _, short_name = label.rpartition(".")
         self._check_names(label.split("."))
         if label in self.named or short_name in _PRIMITIVES:
@@ -149,5 +147,11 @@ def _aliases(owner: dict[str, Any]) -> list[str]:
     return aliases
 
 
-def _full_name(name: str, namespace: str) -> str:
+def defined_name(schema: dict[str, Any], namespace: str) -> str:
+    if schema.get("namespace") is not None:
+        namespace = _member(schema, "namespace", str)
+    return full_name(_member(schema, "name", str), namespace)
+
+
+def full_name(name: str, namespace: str) -> str:
     return f"{namespace}.{name}" if namespace and "." not in name else name.removeprefix(".")

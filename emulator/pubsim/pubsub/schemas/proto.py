@@ -168,7 +168,7 @@ def _plain_field(message: Message, field: FieldDescriptor) -> object:
         # proto2 lets a string hold any bytes.
         if any(isinstance(key, bytes) for key in value):
             raise Mismatch(f"a key of the map {field.full_name} is not UTF-8")
-        return {key: _plain_value(value[key]) for key in sorted(value)}
+        return [{"key": key, "value": _plain_value(value[key])} for key in sorted(value)]
     if wire.is_repeated(field):
         return list(map(_plain_value, value))
     # Without presence, zero and "" cannot be told from a field that is not set.

@@ -110,14 +110,6 @@ class Revision:
     def name_attribute(self) -> bytes:
         return _serialized({NAME_ATTRIBUTE: self.config.name})
 
-    @property
-    def export_schema(self) -> object | None:
-        """The `parsed` definition, if exports can use it."""
-        try:
-            return cast(object, self.definition.parsed)
-        except Mismatch:
-            return None
-
     def decode(self, data: bytes, encoding: int) -> object:
         """As Python values, for a table. Raises Mismatch."""
         self.checks[encoding][0](data)

@@ -205,7 +205,7 @@ class Schemas:
         """That of the newest revision in range, if there is one."""
         schema = self.registry.find(settings.schema)
         revisions = schema.in_range(settings) if schema else []
-        return revisions[0].export_schema if revisions else None
+        return revisions[0].definition.parsed if revisions else None
 
     def written_under(
         self, settings: wire.pubsub.SchemaSettings, message: wire.pubsub.PubsubMessage

@@ -61,9 +61,10 @@ VALUES = st.deferred(
 )
 
 
-def with_enum_indexes(value):
-    maybe = with_enum_indexes(value["maybe"]) if isinstance(value["maybe"], dict) else value["maybe"]
-    return {**value, "suit": SUIT["symbols"].index(value["suit"]), "maybe": maybe}
+def as_row(value):
+    maybe = as_row(value["maybe"]) if isinstance(value["maybe"], dict) else value["maybe"]
+    counts = [{"key": key, "value": count} for key, count in value["counts"].items()]
+    return {**value, "suit": SUIT["symbols"].index(value["suit"]), "maybe": maybe, "counts": counts}
 
 
 @given(VALUES, st.integers(0), st.binary(min_size=1, max_size=1))
@@ -73,7 +74,7 @@ def test_what_apaches_writer_makes_is_taken_whole_and_whatever_is_taken_can_be_r
     writer.write(value, apache_io.BinaryEncoder(stream))
     data = stream.getvalue()
     definition.check_binary(data)
-    assert definition.decode(data, False) == with_enum_indexes(value)
+    assert definition.decode(data, False) == as_row(value)
     cut = position % len(data)
     for broken in (data[:cut], data + byte):
         with pytest.raises(Mismatch):

@@ -120,7 +120,7 @@ def test_exports_get_plain_values(api):
         "size": 1,
         "next": None,
         "prices": [],
-        "seen": {2: True},
+        "seen": [{"key": 2, "value": True}],
         "card": "v",
         "account": None,
     }
