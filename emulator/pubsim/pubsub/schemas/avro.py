@@ -154,7 +154,7 @@ def _is_decimal(schema: Any) -> bool:
     precision, scale = schema.get("precision"), schema.get("scale", 0)
     if type(precision) is not int or type(scale) is not int or precision < 1 or not 0 <= scale <= precision:
         return False
-    return schema["type"] == "bytes" or precision <= math.log10(2) * (8 * schema["size"] - 1)
+    return schema["type"] == "bytes" or precision <= math.log10(2) * (8 * int(schema["size"]) - 1)
 
 
 def _for_rows(schema: Any) -> Any:
