@@ -286,6 +286,9 @@ def _read_mask(value: Any) -> Any:
 def _read_well_known(descriptor: Descriptor, value: Any) -> Message:
     message = wire.message_class(descriptor.full_name)()
     try:
+        if isinstance(value, dict) and descriptor.name in _WELL_KNOWN_FORMS:
+            # Google takes {"seconds": 5} too. As text, its range is checked.
+            value = json_format.MessageToDict(type(message)(**_message_reader(descriptor)(value)))
         return json_format.ParseDict(value, message, descriptor_pool=wire.POOL)
     # Which of these a bad value raises depends on the type and on protobuf's version.
     except (

@@ -51,6 +51,11 @@ def test_body_as_one_field_with_the_rest_in_the_query():
     assert (request.subscription_id, request.skip_backlog, request.subscription.topic) == ("abc", True, "t")
 
 
+def test_detach_ignores_the_empty_string_that_node_sends_as_its_body():
+    name = "projects/p/subscriptions/abc"
+    assert request_for("POST", f"/v1/{name}:detach", b'""').subscription == name
+
+
 def test_nested_query_parameter():
     request = request_for("GET", "/v1/projects/p/topics/abc:getIamPolicy?options.requestedPolicyVersion=3")
     assert request.options.requested_policy_version == 3

@@ -99,6 +99,17 @@ def test_reads_either_base64_alphabet(text):
 
 
 @pytest.mark.parametrize(
+    ("kind", "field", "members", "text"),
+    [
+        (wire.pubsub.Topic, "messageRetentionDuration", {"seconds": "600", "nanos": 5 * 10**8}, "600.5s"),
+        (wire.pubsub.SeekRequest, "time", {"seconds": 60}, "1970-01-01T00:01:00Z"),
+    ],
+)
+def test_reads_a_duration_or_a_time_as_an_object(kind, field, members, text):
+    assert message_from_json(kind, {field: members}) == message_from_json(kind, {field: text})
+
+
+@pytest.mark.parametrize(
     ("type_name", "document", "text"),
     [
         (PUBLISH, {"nope": 1}, 'Invalid JSON payload received. Unknown name "nope": Cannot find field.'),
@@ -116,6 +127,8 @@ def test_reads_either_base64_alphabet(text):
         (SUBSCRIPTION, {"ackDeadlineSeconds": 2**31}, "'ack_deadline_seconds' (TYPE_INT32), 2147483648"),
         (SUBSCRIPTION, {"ackDeadlineSeconds": 10, "ack_deadline_seconds": 20}, "both spellings"),
         (SUBSCRIPTION, {"messageRetentionDuration": "7d"}, "Illegal duration format"),
+        (SUBSCRIPTION, {"messageRetentionDuration": {"days": 7}}, "\"days\" at 'message_retention_duration'"),
+        (PUBLISH, {"messages": [{"publishTime": {"seconds": 10**12}}]}, "Illegal timestamp format"),
         (SUBSCRIPTION, {"state": "ASLEEP"}, 'Subscription.State), "ASLEEP"'),
         (SUBSCRIPTION, {"pushConfig": {"noWrapper": {}, "pubsubWrapper": {}}}, "oneof field 'wrapper'"),
     ],

@@ -112,7 +112,9 @@ def publish(cloud: Cloud, request: Publication, call: Call) -> Eventually[bytes]
     return then(cloud.pubsub.topics.publish(request), publish_response)
 
 
-@_PUBLISHER.rpc(None, "POST {subscription=projects/*/subscriptions/*}:detach", more_permissions=_to_detach)
+@_PUBLISHER.rpc(
+    None, "POST {subscription=projects/*/subscriptions/*}:detach", body="", more_permissions=_to_detach
+)
 def detach_subscription(cloud: Cloud, request: pubsub.DetachSubscriptionRequest, call: Call) -> None:
     cloud.pubsub.subscriptions.detach(request.subscription)
 
