@@ -215,14 +215,14 @@ class World:
         self.cloud = self.api.cloud
         self.workers = self.cloud.runtime.offload = Workers(self)
         probes.replace_javascript_engines(self.cloud, Engine(self.random))
-        roll = self.api.faults.roll
+        use = self.api.faults.use
 
-        def reported_roll(active, *subject):
-            if struck := roll(active, *subject):
+        def reported_use(active, *subject):
+            if struck := use(active, *subject):
                 self.report("struck", active.fault.kind.value)
             return struck
 
-        self.api.faults.roll = reported_roll
+        self.api.faults.use = reported_use
 
     def _serve(self):
         self.connectors = Connectors(self.cloud, self.sinks.open_endpoint, self.sinks.start_watch)
