@@ -197,6 +197,14 @@ def test_failing_endpoint_is_logged_once_with_a_hint_and_without_its_query(caplo
     assert push.state.backlog.last_error is None
 
 
+def test_an_endpoint_that_was_reached_gets_no_hint_about_containers(caplog):
+    push = Pushing()
+    push.send("a")
+    push.hook.answer(0, "TLS failed (WRONG_VERSION_NUMBER)")
+    (line,) = caplog.messages
+    assert line.endswith("Retrying with backoff.")
+
+
 def test_new_endpoint_starts_without_the_old_ones_backoff():
     push = Pushing()
     push.send("a")

@@ -7,6 +7,8 @@ from typing import Protocol, TypeAlias
 from pubsim.pubsub.config.push import Url
 from pubsim.pubsub.delivery import Receipt
 
+REFUSED = "connection refused"
+
 
 @dataclass(slots=True, eq=False)
 class Exchange:

@@ -20,7 +20,7 @@ from typing import cast
 
 import httptools
 
-from pubsim.connectors.push.exchange import Exchange, OnAnswered
+from pubsim.connectors.push.exchange import REFUSED, Exchange, OnAnswered
 from pubsim.pubsub.config.push import Url, is_metadata_host
 
 MAX_RESPONSE_BYTES = 64 << 10
@@ -176,8 +176,8 @@ class HttpEndpoint:
             else:
                 addresses.insert(0, addresses.pop(addresses.index(address)))
                 return connection
-        # An error of TLS tells more than another address's refusal.
-        raise max(errors, key=lambda error: isinstance(error, ssl.SSLError))
+        # An error of TLS tells more than another address's refusal, and that more than a lack of IPv6.
+        raise max(errors, key=lambda error: (isinstance(error, ssl.SSLError), _describe(error) == REFUSED))
 
     async def _addresses(self) -> list[str]:
         if self._lookup is None or (self._lookup.done() and self._loop.time() > self._lookup_expires_at):
@@ -316,6 +316,8 @@ class _Connection(asyncio.Protocol):
 
 
 def _describe(error: OSError) -> str:
+    if isinstance(error, ConnectionRefusedError):
+        return REFUSED
     if isinstance(error, socket.gaierror):
         return "its host name does not resolve"
     if isinstance(error, ssl.SSLCertVerificationError):

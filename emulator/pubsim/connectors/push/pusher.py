@@ -5,7 +5,7 @@ from collections import deque
 from functools import partial
 from typing import TypeAlias
 
-from pubsim.connectors.push.exchange import Exchange, OpenEndpoint
+from pubsim.connectors.push.exchange import REFUSED, Exchange, OpenEndpoint
 from pubsim.connectors.push.requests import Requests
 from pubsim.connectors.push.tokens import Signer, Tokens
 from pubsim.connectors.push.window import PushWindow
@@ -105,7 +105,7 @@ class Pusher(Sink):
         self._watch_oldest()
         self._runtime.after_delivery_delay(lambda: self._send(exchanges))
         for receipt, cause in unsendable:
-            self._failed([receipt], cause, unreachable=False)
+            self._failed([receipt], cause)
 
     def _send(self, exchanges: list[Exchange]) -> None:
         if wanted := list(filter(self._under_way.__contains__, exchanges)):
@@ -140,7 +140,7 @@ class Pusher(Sink):
             if status in ACK_STATUSES:
                 self._succeeded(receipts)
             else:
-                self._failed(receipts, error or f"HTTP status {status}", unreachable=not status)
+                self._failed(receipts, error or f"HTTP status {status}")
         for exchange in exchanges:
             self._under_way.pop(exchange, None)
         self._backlog.wake(self)
@@ -152,11 +152,11 @@ class Pusher(Sink):
             self._report(None)
         self._settle(receipts)
 
-    def _failed(self, receipts: list[Receipt], cause: str, unreachable: bool) -> None:
+    def _failed(self, receipts: list[Receipt], cause: str) -> None:
         problem, backoff_ns = f"push to {self._url} failed: {cause}", 0
         if self.attached:
             backoff_ns = self._window.failed(len(receipts), self._backlog.has_waiting())
-            hint = container_hint(self._url.host) if unreachable and cause != _TIMED_OUT else ""
+            hint = container_hint(self._url.host) if cause == REFUSED else ""
             self._report(problem, hint=f" Retrying with backoff.{hint}")
         self._backlog.nack(receipts, problem, backoff_ns)
 
