@@ -278,6 +278,7 @@ def test_a_policy_is_read_modified_and_written(server, project, transport):
     publisher = publisher_for(server, transport)
     resource = {"resource": publisher.create_topic(name=f"projects/{project}/topics/orders").name}
     assert server.request("GET", f"/v1/{resource['resource']}:getIamPolicy") == {"etag": "ACAB"}
+    assert server.request("POST", f"/v1/{resource['resource']}:getIamPolicy", {}) == {"etag": "ACAB"}
     policy = publisher.get_iam_policy({**resource, "options": {"requested_policy_version": 3}})
     policy.bindings.add(role="roles/pubsub.publisher", members=[f"user:{ADA}"])
     written = publisher.set_iam_policy({**resource, "policy": policy})

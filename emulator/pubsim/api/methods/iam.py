@@ -21,8 +21,8 @@ def check_exists(cloud: Cloud, resource: str) -> None:
     catalog.get(resource)
 
 
-def _routes(verb: str, action: str) -> list[str]:
-    return [f"{verb} {{resource=projects/*/{kind}/*}}:{action}" for kind in KINDS]
+def _routes(action: str, *verbs: str) -> list[str]:
+    return [f"{verb} {{resource=projects/*/{kind}/*}}:{action}" for verb in verbs for kind in KINDS]
 
 
 def _to_get(cloud: Cloud, request: iam.GetIamPolicyRequest) -> Iterator[tuple[str, str]]:
@@ -33,19 +33,20 @@ def _to_set(cloud: Cloud, request: iam.SetIamPolicyRequest) -> Iterator[tuple[st
     yield f"pubsub.{policy_calls.kind_of(request.resource)}.setIamPolicy", request.resource
 
 
-@_POLICY.rpc(None, *_routes("GET", "getIamPolicy"), more_permissions=_to_get)
+# Pub/Sub's own route is a GET. Node's client takes the POST of IAM's proto.
+@_POLICY.rpc(None, *_routes("getIamPolicy", "GET", "POST"), more_permissions=_to_get, writes=False)
 def get_iam_policy(cloud: Cloud, request: iam.GetIamPolicyRequest, call: Call) -> iam.Policy:
     check_exists(cloud, request.resource)
     return policy_calls.get_policy(cloud.iam, request)
 
 
-@_POLICY.rpc(None, *_routes("POST", "setIamPolicy"), more_permissions=_to_set)
+@_POLICY.rpc(None, *_routes("setIamPolicy", "POST"), more_permissions=_to_set)
 def set_iam_policy(cloud: Cloud, request: iam.SetIamPolicyRequest, call: Call) -> iam.Policy:
     check_exists(cloud, request.resource)
     return policy_calls.set_policy(cloud.iam, request)
 
 
-@_POLICY.rpc(None, *_routes("POST", "testIamPermissions"), writes=False)
+@_POLICY.rpc(None, *_routes("testIamPermissions", "POST"), writes=False)
 def test_iam_permissions(
     cloud: Cloud, request: iam.TestIamPermissionsRequest, call: Call
 ) -> iam.TestIamPermissionsResponse:
