@@ -43,22 +43,28 @@ func (p Pubsim) WaitDrained(subscription string) {
 // WaitMessages waits until the subscription holds that many messages, and gives their data.
 func (p Pubsim) WaitMessages(subscription string, count int) []string {
 	p.t.Helper()
-	return p.call("POST", subscription+":waitMessages", Fields{"count": count})
+	data, token := p.call("POST", subscription+":waitMessages", Fields{"count": count})
+	for len(data) < count && token != "" {
+		var more []string
+		more, token = p.call("GET", subscription+"/messages?pageToken="+token, nil)
+		data = append(data, more...)
+	}
+	return data[:min(count, len(data))]
 }
 
 // WaitBackingOff waits until a nacked message is waiting for its retry.
 func (p Pubsim) WaitBackingOff(subscription string) {
 	p.t.Helper()
 	for end := time.Now().Add(5 * time.Second); time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
-		if len(p.call("GET", subscription+"/messages?state=backing_off", nil)) > 0 {
+		if data, _ := p.call("GET", subscription+"/messages?state=backing_off", nil); len(data) > 0 {
 			return
 		}
 	}
 	p.t.Fatalf("no message of %s is backing off", subscription)
 }
 
-// call gives the data of the messages in the answer, if it has any.
-func (p Pubsim) call(verb, path string, fields Fields) (data []string) {
+// call gives the data of the messages in the answer, if it has any, and the token of the next page.
+func (p Pubsim) call(verb, path string, fields Fields) (data []string, token string) {
 	p.t.Helper()
 	check := func(err error) {
 		p.t.Helper()
@@ -83,10 +89,13 @@ func (p Pubsim) call(verb, path string, fields Fields) (data []string) {
 	if response.StatusCode >= 300 {
 		p.t.Fatalf("%s: %s", path, body)
 	}
-	var answer struct{ Messages []struct{ Data []byte } }
+	var answer struct {
+		Messages      []struct{ Data []byte }
+		NextPageToken string
+	}
 	check(json.Unmarshal(body, &answer))
 	for _, message := range answer.Messages {
 		data = append(data, string(message.Data))
 	}
-	return data
+	return data, answer.NextPageToken
 }

@@ -17,8 +17,13 @@ export const waitDrained = (subscription) => call(`${subscription}:waitDrained`,
 
 /** Waits until the subscription holds that many messages, and gives their data. */
 export async function waitMessages(subscription, count = 1) {
-  const { messages } = await call(`${subscription}:waitMessages`, { count });
-  return messages.map((message) => Buffer.from(message.data, "base64").toString());
+  let page = await call(`${subscription}:waitMessages`, { count });
+  const { messages } = page;
+  while (messages.length < count && page.nextPageToken) {
+    page = await call(`${subscription}/messages?pageToken=${page.nextPageToken}`);
+    messages.push(...page.messages);
+  }
+  return messages.slice(0, count).map((message) => Buffer.from(message.data, "base64").toString());
 }
 
 /** Waits until a nacked message is waiting for its retry. */

@@ -7,6 +7,7 @@ import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
 import java.util.Map;
@@ -18,7 +19,7 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 public class Pubsim implements BeforeEachCallback {
   private record Message(String data) {}
 
-  private record Answer(List<Message> messages) {}
+  private record Answer(List<Message> messages, String nextPageToken) {}
 
   private final String host =
       Objects.requireNonNull(System.getenv("PUBSUB_EMULATOR_HOST"), "Run the tests under `pubsim run`.");
@@ -47,7 +48,14 @@ public class Pubsim implements BeforeEachCallback {
 
   /** Waits until the subscription holds that many messages, and gives their data. */
   public List<String> waitMessages(String subscription, int count) throws Exception {
-    return call(subscription + ":waitMessages", Map.of("count", count)).messages().stream()
+    var page = call(subscription + ":waitMessages", Map.of("count", count));
+    var messages = new ArrayList<>(page.messages());
+    while (messages.size() < count && page.nextPageToken() != null) {
+      page = call(subscription + "/messages?pageToken=" + page.nextPageToken(), null);
+      messages.addAll(page.messages());
+    }
+    return messages.stream()
+        .limit(count)
         .map(message -> new String(Base64.getDecoder().decode(message.data()), StandardCharsets.UTF_8))
         .toList();
   }
