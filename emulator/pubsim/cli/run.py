@@ -25,6 +25,8 @@ def run(arguments: list[str]) -> int:
         # Or each reset would draw one, and a failure's report would name only the last.
         serve_flags.append(f"--seed={randrange(10**9)}")
     host = options.host
+    # Until the command runs and gets the signal instead, it must stop a server that is still starting.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(_BY_SIGNAL + number))
     try:
         server = ServerProcess(serve_flags, shares_files=True)
         try:

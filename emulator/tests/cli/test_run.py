@@ -186,6 +186,18 @@ def test_on_windows_the_command_ends_when_the_server_dies(start):
 
 
 @needs_signals
+def test_a_sigterm_while_the_server_starts_ends_both_quietly(start, tmp_path):
+    os.mkfifo(tmp_path / "seed.yaml")
+    run = start("--config", "seed.yaml", "--", "true")
+    # It opens once the server reads it, and the server is not ready until it is closed.
+    with open(tmp_path / "seed.yaml", "w") as seed:
+        print("projects: {shop: {topics: [orders]}}", file=seed, flush=True)
+        run.terminate()
+    assert run.communicate() == ("", "")
+    assert run.returncode == 143
+
+
+@needs_signals
 @pytest.mark.parametrize("victim", ["run", "server", "command"])
 def test_whichever_is_killed_nothing_is_left(start, victim):
     run = start("--", *SLEEPS_WITH_A_CHILD)
