@@ -61,12 +61,15 @@ def _boolean(text: str) -> bool:
 
 
 def _path(text: str) -> Path:
-    return Path(text).expanduser()
+    # An unset shell variable must not mean the working directory.
+    if not text:
+        raise ValueError("a path")
+    return Path(os.path.expanduser(text))
 
 
 def _paths(text: str) -> tuple[Path, ...]:
     """A variable cannot repeat, so it lists them as PATH does."""
-    parts = [text] if os.path.exists(_path(text)) else text.split(os.pathsep)
+    parts = [text] if os.path.exists(os.path.expanduser(text)) else text.split(os.pathsep)
     return tuple(_path(part) for part in parts if part)
 
 

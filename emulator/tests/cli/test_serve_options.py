@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from pubsim.cli.serve import FLAGS, parse_options
@@ -52,3 +54,14 @@ def test_a_bad_value_is_named(name, text, capsys):
     with pytest.raises(SystemExit):
         parse_options([], {f"PUBSIM_{name}": text})
     assert f"PUBSIM_{name} is '{text}'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("flag", ["--data-dir", "--buckets-dir", "--tables-file"])
+def test_an_empty_path_is_not_the_working_directory(flag, capsys):
+    with pytest.raises(SystemExit):
+        parse_options([flag, ""], {})
+    assert f"{flag} is '', but must be a path" in capsys.readouterr().err
+
+
+def test_an_empty_config_is_none_and_a_tilde_of_no_user_stays():
+    assert parse_options(["--config=", "--config=~no-such-user/a"], {}).config == (Path("~no-such-user/a"),)
