@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pubsim import wire
 from pubsim.core.errors import FailedPrecondition, InvalidArgument, check_range, excerpt, too_large
-from pubsim.wire.large_data import all_begin_with_content, cut_large_messages
+from pubsim.wire.large_data import cut_large_messages
 
 MAX_MESSAGES = 1000
 MAX_REQUEST_BYTES = 10_000_000
@@ -47,9 +47,9 @@ class Publication:
             raise too_large("request_size", self.size_bytes, MAX_REQUEST_BYTES)
         if self.columns.HasField("attributes"):
             self._check_attributes()
-        # A second data field would override the first.
-        evident = len(self.columns.data) <= len(self.records) and all_begin_with_content(self.records)
-        if not evident and not all(message.attributes or message.data for message in self._messages()):
+        data = self.columns.data
+        all_have_data = len(data) == len(self.records) and all(data)
+        if not all_have_data and not all(message.attributes or message.data for message in self._messages()):
             raise InvalidArgument(
                 "One or more messages in the publish request is empty. "
                 "Each message must contain either non-empty data, or at least one attribute."

@@ -1,6 +1,4 @@
-"""Lets Pub/Sub messages be checked without their data being copied, as every parse does."""
-
-from collections.abc import Sequence
+"""Lets large Pub/Sub messages be checked without their data being copied, as every parse does."""
 
 from pubsim.wire import bytes_field
 
@@ -25,11 +23,6 @@ def cut_large_messages(request: bytes) -> tuple[list[bytes], bytes] | None:
         if (at := end) == len(request):
             return records, b"".join(fields)
     return None
-
-
-def all_begin_with_content(records: Sequence[bytes]) -> bool:
-    """Whether each message begins with some data or an attribute, as every client writes one that has any."""
-    return min(records) >= b"\x0a\x01" and max(records) < b"\x13"
 
 
 def with_short_data(record: bytes) -> bytes:

@@ -1,9 +1,7 @@
-from itertools import product
-
 import pytest
 
 from pubsim import wire
-from pubsim.wire.large_data import all_begin_with_content, cut_large_messages, with_short_data
+from pubsim.wire.large_data import cut_large_messages, with_short_data
 
 
 @pytest.mark.parametrize("size", [1, 2, 127, 128, 16_383, 16_384, 3_000_000])
@@ -18,19 +16,6 @@ def test_only_the_data_is_cut(size):
 )
 def test_a_message_with_no_data_first_or_a_broken_one_is_left_alone(record):
     assert with_short_data(record) == record
-
-
-def test_content_is_seen_as_protobuf_sees_it():
-    fields = product([b"", b"\0", b"x" * 128, b"x" * 16_384], [{}, {"kind": ""}], ["", "key"], ["", "7"])
-    messages = [
-        wire.pubsub.PubsubMessage(data=data, attributes=attributes, ordering_key=key, message_id=given_id)
-        for data, attributes, key, given_id in fields
-    ]
-    for pair in product(messages, repeat=2):
-        records = [message.SerializeToString() for message in pair]
-        assert all_begin_with_content(records) == all(each.data or each.attributes for each in pair)
-    # Node's client writes data even when it is empty.
-    assert not all_begin_with_content([b"\x0a\x01x", b"\x0a\x00"])
 
 
 def request(*sizes, **fields):
