@@ -6,6 +6,8 @@ import tracemalloc
 import pytest
 
 from pubsim.core.errors import Aborted, ResourceExhausted
+from pubsim.pubsub.delivery.log.segment import Segment
+from pubsim.storage.batch import Batch
 from tests.support.api import Api, texts
 from tests.support.manual_disk import ManualDisk
 from tests.support.schemas import ManualWorkers
@@ -67,6 +69,18 @@ def test_a_publish_of_which_little_is_wanted_gives_up_the_rest(api, how):
     again = api.pull(subscription)
     assert [item.message for item in again] == [rare[0].message, rare[2].message]
     assert [item.message.message_id for item in again] == [ids[0], ids[800]]
+
+
+def test_any_of_what_a_compacted_segment_kept_is_read_right():
+    bodies = [b"%d" % index * (index + 1) for index in range(6)]
+    for kept in range(1, 64):
+        segment = Segment(Batch(100, bodies, 21, 0), "", 0)
+        segment.keep_only(kept)
+        for mask in {kept & each for each in range(64)}:
+            indexes = [index for index in range(6) if mask >> index & 1]
+            assert list(segment.ids_of(mask)) == [100 + index for index in indexes]
+            assert segment.bodies(mask) == [bodies[index] for index in indexes]
+            assert segment.size_of(mask) == sum(segment.sizes(mask))
 
 
 def test_a_lease_keeps_neither_its_publish_nor_its_response_in_memory(api):

@@ -182,6 +182,11 @@ class Segment:
         """Here and below, a mask holds only messages that are present."""
         if mask == self.present:
             return range(len(self.ids))
+        lowest = mask & -mask
+        if self.present & ((1 << mask.bit_length()) - lowest) == mask:
+            # No other message lies between them.
+            start = (self.present & (lowest - 1)).bit_count()
+            return range(start, start + mask.bit_count())
         indexes = bits.indexes_of(mask)
         return indexes if len(self.ids) == self.length else list(map(self._slot_of, indexes))
 
