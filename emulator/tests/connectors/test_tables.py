@@ -426,6 +426,34 @@ def test_a_column_changes_only_to_a_type_that_its_rows_fit(api, old, value, unfi
 
 
 @pytest.mark.parametrize(
+    ("old", "value", "new", "stored"),
+    [
+        ("STRING", "2027-1-5", "DATE", "2027-01-05"),
+        ("DATE", "2027-01-05", "TIMESTAMP", "2027-01-05T00:00:00.000000Z"),
+        (
+            PART,
+            {"size": 1},
+            {"type": "RECORD", "fields": [{"name": "SIZE", "type": "NUMERIC"}]},
+            '{"SIZE":"1"}',
+        ),
+    ],
+)
+def test_rows_take_the_form_of_a_changed_column(api, old, value, new, stored):
+    declare(api, value=old)
+    api.publish(export(api, use_table_schema=True)[0], *[json.dumps({"value": value})] * 2)
+    declare(api, value=new)
+    assert query(api) == [(stored,)] * 2
+
+
+def test_a_refused_change_leaves_every_row_as_it_was(api):
+    declare(api, data="STRING")
+    api.publish(export(api)[0], "2027-1-5", "soon")
+    with pytest.raises(FailedPrecondition):
+        declare(api, data="DATE")
+    assert query(api) == [("2027-1-5",), ("soon",)]
+
+
+@pytest.mark.parametrize(
     "columns",
     [{"other": "STRING"}, {"data": "INT64"}, {"data": "STRING", "id": {"type": "INT64", "mode": "REQUIRED"}}],
 )

@@ -11,7 +11,7 @@ from typing import Any
 
 from pubsim.connectors.exporter import Unexportable
 from pubsim.connectors.tables.columns import Column, TableSchema
-from pubsim.connectors.tables.values import cell_fits
+from pubsim.connectors.tables.values import recast
 from pubsim.core.errors import FailedPrecondition
 
 _WAIT_FOR_LOCK_SECONDS = 2
@@ -39,10 +39,7 @@ class TableFile:
             # Many types are text to SQLite, so only the rows can tell whether a changed column suits them.
             for key, column in schema.record.by_name.items():
                 if before and column.sqlite_type == "TEXT" and column != before.record.by_name.get(key):
-                    name = _quoted(column.name)
-                    select = f"SELECT {name} FROM {_quoted(schema.name)} WHERE {name} IS NOT NULL"
-                    if not all(cell_fits(column, stored) for (stored,) in connection.execute(select)):
-                        raise _of_another_type(schema, column)
+                    _recast_rows(connection, schema, column)
 
     def drop(self, name: str) -> None:
         with self._transaction() as connection:
@@ -78,8 +75,7 @@ class TableFile:
 
     def read(self, schema: TableSchema, after: int, count: int) -> list[tuple[int, list[Any]]]:
         """The rows after the one with that number, each with its own. Fewer if they are large."""
-        # A column may have one of SQLite's names for that number.
-        number = next((name for name in ("rowid", "oid") if name not in schema.record.by_name), "_rowid_")
+        number = _row_number(schema)
         columns = ", ".join(_quoted(column.name) for column in schema.record.fields)
         select = (
             f"SELECT {number}, {columns} FROM {_quoted(schema.name)} WHERE {number} > ? ORDER BY 1 LIMIT ?"
@@ -148,6 +144,23 @@ def _shape(connection: sqlite3.Connection, schema: TableSchema) -> None:
     if schema.primary_key:
         index, key_columns = _quoted(f"{schema.name}/key"), ", ".join(map(_quoted, schema.primary_key))
         connection.execute(f"CREATE INDEX IF NOT EXISTS {index} ON {table} ({key_columns})")
+
+
+def _recast_rows(connection: sqlite3.Connection, schema: TableSchema, column: Column) -> None:
+    """Readers expect a type's one spelling, such as 2027-01-05 for the text 2027-1-5."""
+    table, name, number = _quoted(schema.name), _quoted(column.name), _row_number(schema)
+    for at, stored in connection.execute(f"SELECT {number}, {name} FROM {table} WHERE {name} IS NOT NULL"):
+        try:
+            value = recast(column, stored)
+        except Unexportable:
+            raise _of_another_type(schema, column) from None
+        if value != stored:
+            connection.execute(f"UPDATE {table} SET {name} = ? WHERE {number} = ?", (value, at))
+
+
+def _row_number(schema: TableSchema) -> str:
+    """A column may have one of SQLite's names for it."""
+    return next((name for name in ("rowid", "oid") if name not in schema.record.by_name), "_rowid_")
 
 
 def _of_another_type(schema: TableSchema, column: Column) -> FailedPrecondition:

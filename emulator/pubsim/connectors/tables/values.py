@@ -54,12 +54,9 @@ def cell_json(column: Column, stored: Any) -> str:
     return _ENCODER.encode(bool(stored) if column.type == "BOOLEAN" and stored is not None else stored)
 
 
-def cell_fits(column: Column, stored: Any) -> bool:
-    try:
-        _field(column, parse_json(cell_json(column, stored)), drop_unknown=True, path="")
-    except Unexportable:
-        return False
-    return True
+def recast(column: Column, stored: Any) -> Any:
+    """A cell written under another definition, as this column stores it. Raises Unexportable."""
+    return cell(_field(column, parse_json(cell_json(column, stored)), drop_unknown=True, path=""))
 
 
 def _field(column: Column, value: Any, drop_unknown: bool, path: str) -> Any:
