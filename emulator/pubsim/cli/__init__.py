@@ -1,10 +1,23 @@
 """The `pubsim` command."""
 
+import os
 import sys
+
+_INTERRUPTED = 130
 
 
 def main() -> None:
-    arguments = sys.argv[1:]
+    # Python has None for a closed stream, and the next socket would get its descriptor.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115 - open until the exit
+    try:
+        _dispatch(sys.argv[1:])
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+
+
+def _dispatch(arguments: list[str]) -> None:
     # The other commands' libraries take longer to import than the server takes to start.
     if arguments[:1] == ["serve"]:
         from pubsim.cli.serve import serve

@@ -36,8 +36,6 @@ def run(arguments: list[str]) -> int:
     except EmulatorError as error:
         _say(str(error))
         return _FAILED
-    except KeyboardInterrupt:
-        return _BY_SIGNAL + signal.SIGINT
 
 
 def _parse(arguments: list[str]) -> tuple[list[str], dict[str, bool], list[str]]:

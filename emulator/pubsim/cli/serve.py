@@ -1,6 +1,7 @@
 """`pubsim serve`: its flags, and the PUBSIM_* variables that stand in for them."""
 
 import argparse
+import contextlib
 import gc
 import os
 import re
@@ -202,7 +203,8 @@ def serve(arguments: Sequence[str], *, as_gcloud: bool = False) -> NoReturn:
     from pubsim.server.process import run
 
     exit_code = run(options)
-    sys.stdout.flush()
-    sys.stderr.flush()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with contextlib.suppress(BrokenPipeError):
+            stream.flush()
     # Freeing millions of messages one by one, or waiting for a worker thread, would only delay the exit.
     os._exit(exit_code)

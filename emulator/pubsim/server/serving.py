@@ -53,9 +53,10 @@ async def serve(options: Options, listeners: list[socket.socket]) -> None:
 
             image.announce(options.host, listeners)
         prefix, stream = ("[pubsub] INFO: ", sys.stderr) if options.as_gcloud else ("", sys.stdout)
-        print(
-            f"{prefix}Server started, listening on {listeners[0].getsockname()[1]}", file=stream, flush=True
-        )
+        ready = f"{prefix}Server started, listening on {listeners[0].getsockname()[1]}"
+        # Clients need the server even if nobody reads its output.
+        with contextlib.suppress(BrokenPipeError):
+            print(ready, file=stream, flush=True)
         await stopping.wait()
 
         port.close()
