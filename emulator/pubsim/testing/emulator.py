@@ -1,7 +1,6 @@
 """The handle that a test holds on a server."""
 
 import itertools
-import json
 import os
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Self, Unpack
 
 from pubsim.testing.client.clock import Clock
-from pubsim.testing.client.control_client import CONTROL, ControlClient, EmulatorError, path_of
+from pubsim.testing.client.control_client import CONTROL, ControlClient, EmulatorError, path_of, to_json
 from pubsim.testing.client.faults import Fault, FaultFields, FaultKind
 from pubsim.testing.client.names import Collection, check_not_lite, find_name, full_name, project_id
 from pubsim.testing.client.published import in_publish_order, published
@@ -174,7 +173,8 @@ class Emulator:
         if isinstance(data, bytes | str | Mapping):
             raise EmulatorError("publish_many takes a list of messages. For one, use publish.")
         topic = self._find(topic, "topics")
-        requests = publish_all(self._client, topic, map(_encode, data), attributes, ordering_key)
+        # All are encoded first, so that a bad item publishes none.
+        requests = publish_all(self._client, topic, list(map(_encode, data)), attributes, ordering_key)
         return list(itertools.chain.from_iterable(requests))
 
     def pull(self, subscription: str, max_messages: int = 1000) -> list[PulledMessage]:
@@ -290,4 +290,4 @@ def _encode(data: Data) -> bytes:
         return data
     if isinstance(data, str):
         return data.encode()
-    return json.dumps(dict(data) if isinstance(data, Mapping) else data).encode()
+    return to_json(dict(data) if isinstance(data, Mapping) else data).encode()

@@ -280,3 +280,19 @@ def test_a_lite_client_publishes_and_its_backlog_is_waited_for(shop):
         drained.result()
     shop.disable_lite()
     assert (dict(os.environ), grpc.ssl_channel_credentials) == before
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda shop, value: shop.publish("orders", {"sizes": value}),
+        lambda shop, value: shop.publish("orders", "boots", sizes=value),
+        lambda shop, value: shop.publish_many("orders", ["boots"] * 1001 + [{"sizes": value}]),
+        lambda shop, value: shop.create_topic("refunds", labels=value),
+        lambda shop, value: shop.seed({"projects": value}),
+    ],
+)
+def test_a_value_that_is_not_json_is_named_and_nothing_is_published(shop, call):
+    with pytest.raises(EmulatorError, match=r"as JSON: .*\bset\b"):
+        call(shop, {42})
+    assert shop.published("orders") == []

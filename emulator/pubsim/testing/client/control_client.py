@@ -3,7 +3,7 @@
 import http.client
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -35,6 +35,13 @@ class CallFailed(EmulatorError):
     def __reduce__(self) -> tuple[Any, ...]:
         """Process pools and Django's parallel runner pickle a worker's error."""
         return type(self), (*self.args, self.http_status, self.status, self.details)
+
+
+def to_json(value: object, default: Callable[[Any], object] | None = None) -> str:
+    try:
+        return json.dumps(value, default=default)
+    except (TypeError, ValueError) as error:
+        raise EmulatorError(f"Cannot send this value as JSON: {error}.") from None
 
 
 def path_of(name: str, suffix: str = "", *, prefix: str = CONTROL, **query: object) -> str:
@@ -92,7 +99,7 @@ class ControlClient:
 
     @contextmanager
     def _exchange(self, verb: str, path: str, body: object = None) -> Iterator[http.client.HTTPResponse]:
-        content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        content = body if body is None or isinstance(body, bytes) else to_json(body).encode()
         try:
             with closing(http.client.HTTPConnection(self.host, self.port, _CONNECT_SECONDS)) as connection:
                 connection.connect()

@@ -6,7 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from pubsim.testing.client.control_client import CONTROL, CallFailed, ControlClient, EmulatorError, path_of
+from pubsim.testing.client.control_client import (
+    CONTROL,
+    CallFailed,
+    ControlClient,
+    EmulatorError,
+    path_of,
+    to_json,
+)
 from pubsim.testing.client.names import is_lite
 
 _REQUEST_MESSAGES = 1000
@@ -25,7 +32,7 @@ def publish_all(
     path = path_of(topic, ":publish", prefix=CONTROL if is_lite(topic) else "/v1")
     shared = {"attributes": dict(attributes), "orderingKey": ordering_key}
     # What the messages share is encoded once, and base64 needs no escaping.
-    head = json.dumps({**{name: value for name, value in shared.items() if value}, "data": ""})[:-2].encode()
+    head = to_json({**{name: value for name, value in shared.items() if value}, "data": ""})[:-2].encode()
     for batch in _batches(payloads, len(head)):
         messages = (b'"},' + head).join([b2a_base64(payload, newline=False) for payload in batch])
         yield client.request("POST", path, b'{"messages":[%b%b"}]}' % (head, messages))["messageIds"]

@@ -1,7 +1,6 @@
 """Seeds with the files that they name, read on the caller's side: the server reads none for a request."""
 
 import base64
-import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from pubsim.core.errors import ApiError
 from pubsim.core.text_files import read_text
 from pubsim.seed.files.document import Document
 from pubsim.seed.files.sources import named_files, seed_files
-from pubsim.testing.client.control_client import EmulatorError
+from pubsim.testing.client.control_client import EmulatorError, to_json
 
 
 def seed_upload(seeds: Sequence[Mapping[str, Any] | str | os.PathLike[str]]) -> dict[str, object]:
@@ -20,7 +19,7 @@ def seed_upload(seeds: Sequence[Mapping[str, Any] | str | os.PathLike[str]]) -> 
         uploads = [_upload(Document.read(path), path.parent) for path in paths]
         for seed in seeds:
             if isinstance(seed, Mapping):
-                uploads.append(_upload(Document("seed", json.dumps(dict(seed), default=os.fspath)), Path()))
+                uploads.append(_upload(Document("seed", to_json(dict(seed), default=os.fspath)), Path()))
     except ApiError as error:
         raise EmulatorError(error.message) from None
     return {**uploads[0], "others": uploads[1:]}
