@@ -1,6 +1,8 @@
 import pytest
 
 from pubsim.core.errors import Code
+from pubsim.core.fault_kinds import FaultKind
+from pubsim.core.faults import Fault
 from pubsim.lite import status
 from tests.support.lite import MIB, REGION, ZONE, LiteApi, delivered, send
 
@@ -144,3 +146,15 @@ def test_throttling_can_be_turned_off():
     topic = api.lite_topic()
     assert published_mib(flood(api, topic, 20)) == 20
     assert len(delivered(api.reader(api.lite_subscription(topic)))) == 20 * 16
+
+
+@pytest.mark.parametrize("waiting", [0, 1])
+def test_a_publish_whose_answer_is_lost_is_stored_even_when_capacity_is_short(api, waiting):
+    topic = api.lite_topic()
+    publisher = api.publisher(topic)
+    for _ in range(waiting):
+        send(publisher, bytes(MIB))
+    api.faults.add(Fault(FaultKind.ERROR, method="Publish", count=1, after_effect=True))
+    send(publisher, bytes(MIB))
+    assert "after the call took effect" in publisher.error.message
+    assert api.call("ComputeHeadCursor", topic=topic).head_cursor.offset == waiting + 1

@@ -154,7 +154,9 @@ class PublishStream(Stream["wire.lite.InitialPublishRequest", PublishRequest]):
     def _write(self) -> bool:
         """Whether any request could go ahead."""
         producer, partition = self._producer, self._partition
-        if self._meter.waiting or (producer is not None and producer.writing):
+        # A fault that loses the answer ends the stream at once, so its request cannot wait for capacity.
+        metered = not self.writer.closed
+        if (metered and self._meter.waiting) or (producer is not None and producer.writing):
             return False
         try:
             partition.check_writable()
@@ -167,7 +169,7 @@ class PublishStream(Stream["wire.lite.InitialPublishRequest", PublishRequest]):
         taken_bytes = 0
         while self._queue and taken_bytes < WRITE_BYTES:
             request, weight = self._queue[0]
-            if not self._meter.take(sum(request.messages.sizes)):
+            if metered and not self._meter.take(sum(request.messages.sizes)):
                 break
             self._queue.popleft()
             taken_bytes += weight
