@@ -11,7 +11,6 @@ from pubsim.core.errors import AlreadyExists, NotFound
 from tests.support.api import START_NS
 from tests.support.lite import ZONE, LiteApi
 from tests.support.manual_disk import ManualDisk
-from tests.support.seeds import Seeded
 
 BACKLOG = "subscription/num_undelivered_messages"
 AGE = "subscription/oldest_unacked_message_age"
@@ -136,10 +135,9 @@ def test_below_and_labels(api):
     ("scope", "count"),
     [("*", 2), ("mail", 1), ("*/mail", 1), (PACKING, 1), ("projects/shop/*/p*", 1), ("projects/x/*", 0)],
 )
-def test_scope(api, scope, count, caplog):
+def test_scope(api, scope, count):
     api.subscription(TOPIC, "mail")
     api.watch(BACKLOG, resource=scope)
-    assert "Correct" not in caplog.text
     api.publish(TOPIC, "a")
     assert len(api.spells()) == count
 
@@ -240,7 +238,14 @@ def test_policy_names(api):
         ({"metric": "topic/message_sizes"}, "is a distribution"),
         ({"labels": {"region": "x"}}, "has no label 'region'"),
         ({"windowSeconds": 5}, "is a gauge"),
+        ({"resource": "shop/packing"}, "a full name"),
+        ({"resource": "projects/shop"}, "a full name"),
+        ({"resource": "projects/*/topics/orders"}, "a full name"),
+        ({"resource": f"{ZONE}/subscriptions/*"}, "a full name"),
+        ({"metric": "pubsublite_subscription_backlog_message_count", "resource": PACKING}, "locations"),
         ({"name": "two\nlines"}, "control characters"),
+        ({"name": ".."}, "no URL"),
+        ({"name": "."}, "no URL"),
         ({"threshold": float("nan")}, "threshold"),
         ({"duration": 5}, "duration"),
     ],
@@ -248,24 +253,6 @@ def test_policy_names(api):
 def test_a_policy_that_could_not_work_is_refused(fields, words):
     with pytest.raises(ValidationError, match=words):
         AlertPolicy.model_validate({"name": "policy", "metric": BACKLOG, "threshold": 0, **fields})
-
-
-@pytest.mark.parametrize(
-    ("fields", "words"),
-    [
-        ({"resource": "shop/packing"}, "a full name"),
-        ({"resource": "projects/shop"}, "a full name"),
-        ({"resource": "projects/*/topics/orders"}, "a full name"),
-        ({"resource": f"{ZONE}/subscriptions/*"}, "a full name"),
-        ({"metric": "pubsublite_subscription_backlog_message_count", "resource": PACKING}, "locations"),
-        ({"name": ".."}, "no URL"),
-        ({"name": "."}, "no URL"),
-    ],
-)
-def test_a_seed_with_a_flawed_policy_loads_with_a_warning(fields, words, caplog):
-    api = Seeded().seed({"alerts": [{"name": "policy", "metric": BACKLOG, "threshold": 0, **fields}]})
-    assert len(api.services.alerts.policies) == 1
-    assert words in caplog.text
 
 
 def test_policies_survive_a_restart_and_watch_what_is_stored():

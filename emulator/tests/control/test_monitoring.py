@@ -52,8 +52,6 @@ def test_an_incident_opens_and_closes(pubsim, shop):
     assert pubsim.request("GET", f"{CONTROL}/alerts") == {"policies": []}
     with pytest.raises(CallFailed, match="no metric 'nothing'"):
         pubsim.request("POST", f"{CONTROL}/alerts", policy | {"metric": "nothing"})
-    with pytest.raises(CallFailed, match="a full name"):
-        pubsim.request("POST", f"{CONTROL}/alerts", policy | {"resource": "projects/shop"})
 
 
 def test_the_cost_command(shop, capsys, tmp_path):

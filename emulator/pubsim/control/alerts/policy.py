@@ -50,9 +50,11 @@ class AlertPolicy(Body):
 
     @field_validator("name")
     @classmethod
-    def _is_printable(cls, name: str) -> str:
+    def _fits_in_a_path(cls, name: str) -> str:
         if not name.isprintable():
             raise ValueError("it may not hold control characters")
+        if name in (".", ".."):
+            raise ValueError(f"no URL can hold {name!r}, so the policy could not be deleted")
         return name
 
     @field_validator("metric")
@@ -74,18 +76,11 @@ class AlertPolicy(Body):
             raise ValueError(f"{metric.path} has no label {excerpt(min(unknown))!r} (it has: {known})")
         if self.window_seconds is not None and metric.kind is not Kind.TOTAL:
             raise ValueError(f"windowSeconds is for counts, and {metric.path} is a gauge")
-        return self
-
-    def flaw(self) -> str | None:
-        """A call is refused for it. A seed is only warned, so that an older one still starts the server."""
-        if self.name in (".", ".."):
-            return f"no URL can hold the name {self.name!r}, so the policy could not be deleted"
-        metric = SPELLINGS[self.metric]
         place = "locations/*/" if metric.service == "pubsublite" else ""
         form = f"projects/*/{place}{metric.path.partition('/')[0]}s/*"
         if "/" in self.resource and not _may_match(self.resource, form):
-            return f"for {metric.type}, resource must be an ID, or a full name such as {form}"
-        return None
+            raise ValueError(f"for {metric.type}, resource must be an ID, or a full name such as {form}")
+        return self
 
 
 def _may_match(glob: str, form: str) -> bool:

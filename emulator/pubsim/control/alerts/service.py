@@ -68,8 +68,6 @@ class Alerts:
             raise AlreadyExists(f"There is already an alert policy named {policy.name!r}.")
         if len(self._watches) >= MAX_POLICIES:
             raise ResourceExhausted(f"There can be at most {MAX_POLICIES} alert policies.")
-        if flaw := policy.flaw():
-            self._cloud.runtime.warn_once(f"Correct the alert policy {policy.name!r}: {flaw}.")
         self._saved.put(policy.name, policy.model_dump())
         self._watch(policy)
 

@@ -12,7 +12,6 @@ from pubsim.control.pacing import paced
 from pubsim.control.routes import PREFIX
 from pubsim.control.services import Services, saving
 from pubsim.core import times
-from pubsim.core.errors import InvalidArgument
 
 State = Literal["open", "closed"]
 MAX_LISTED = 2000
@@ -62,8 +61,6 @@ def router(services: Services) -> APIRouter:
     @routes.post("/alerts")
     async def add_policy(policy: AlertPolicy) -> AlertPolicy:
         """Watches a metric until the policy is deleted or the server is reset."""
-        if flaw := policy.flaw():
-            raise InvalidArgument(f"Invalid alert policy: {flaw}.")
         async with saving(services.cloud):
             services.alerts.add(policy)
         return policy
