@@ -411,8 +411,9 @@ def test_a_change_type_that_is_an_enum_is_not_taken_for_an_insert(api):
             PART,
             {"size": 1},
             {"type": "RECORD", "fields": [{"name": "size", "type": "JSON"}]},
-            {"type": "RECORD", "fields": [{"name": "other", "type": "JSON"}]},
+            {"type": "RECORD", "fields": [*PART["fields"], {"name": "other", "type": "JSON"}]},
         ),
+        (PART, {"size": 1}, {"type": "RECORD", "fields": [{"name": "other", "type": "JSON"}]}, PART),
     ],
 )
 def test_a_column_changes_only_to_a_type_that_its_rows_fit(api, old, value, unfit, fit):

@@ -56,7 +56,7 @@ def cell_json(column: Column, stored: Any) -> str:
 
 def recast(column: Column, stored: Any) -> Any:
     """A cell written under another definition, as this column stores it. Raises Unexportable."""
-    return cell(_field(column, parse_json(cell_json(column, stored)), drop_unknown=True, path=""))
+    return cell(_field(column, parse_json(cell_json(column, stored)), drop_unknown=False, path=""))
 
 
 def _field(column: Column, value: Any, drop_unknown: bool, path: str) -> Any:
