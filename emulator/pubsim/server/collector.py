@@ -6,6 +6,7 @@ ended lease has no reference cycle, so it is freed all the same.
 """
 
 import gc
+from collections.abc import Callable
 
 from pubsim.cloud import Cloud
 from pubsim.core import times
@@ -22,10 +23,11 @@ _THAW_DELAY_NS = 500 * times.MILLISECOND
 
 
 class Collector:
-    def __init__(self, cloud: Cloud) -> None:
+    def __init__(self, cloud: Cloud, is_seeding: Callable[[], bool]) -> None:
         """Turns the collector on. What start-up has made is frozen."""
         self._catalogs = cloud.pubsub.topics, cloud.pubsub.subscriptions
         self._wall_clock = cloud.runtime.wall_clock
+        self._is_seeding = is_seeding
         self._lots = self._made = 0
         for catalog in self._catalogs:
             catalog.registry.on_changed.connect(self._changed)
@@ -61,7 +63,10 @@ class Collector:
 
     def _thaw_if_small(self) -> None:
         """Frees what was frozen and has since become garbage with a cycle, such as a closed connection."""
-        if self._lots >= _LOTS_WORTH_A_THAW and self._is_small():
+        if self._is_seeding():
+            # A seed holds many objects before it makes any resource.
+            self._wall_clock.call_later(_THAW_DELAY_NS, self._thaw_if_small)
+        elif self._lots >= _LOTS_WORTH_A_THAW and self._is_small():
             gc.unfreeze()
             gc.collect()
             self._lots = 0

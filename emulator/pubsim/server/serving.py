@@ -46,7 +46,7 @@ async def serve(options: Options, listeners: list[socket.socket]) -> None:
         # Early clients wait in the listeners' queue until the port opens.
         await _seed_at_start(services, options.config)
 
-        Collector(services.cloud)
+        Collector(services.cloud, services.lock.locked)
         port.open()
         if os.environ.get("PUBSIM_IMAGE"):
             from pubsim.server import image

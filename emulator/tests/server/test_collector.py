@@ -14,7 +14,8 @@ class Cycle:
         self.me = self
 
 api = Api()
-Collector(cloud := api.cloud)
+seeding = True
+Collector(cloud := api.cloud, lambda: seeding)
 visited = []
 gc.callbacks.insert(0, lambda phase, _: visited.append(len(gc.get_objects())))
 held = [Cycle() for _ in range(500_000)]
@@ -24,6 +25,9 @@ del held
 gc.collect()
 assert first() is not None
 cloud.reset()
+api.wait(1)
+assert first() is not None
+seeding = False
 api.wait(1)
 assert first() is None
 
