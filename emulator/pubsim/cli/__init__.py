@@ -3,7 +3,7 @@
 import os
 import sys
 
-_INTERRUPTED = 130
+INTERRUPTED = 130
 
 
 def main() -> None:
@@ -14,7 +14,7 @@ def main() -> None:
     try:
         _dispatch(sys.argv[1:])
     except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
+        sys.exit(INTERRUPTED)
 
 
 def _dispatch(arguments: list[str]) -> None:

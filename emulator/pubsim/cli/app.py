@@ -4,7 +4,6 @@ import importlib
 import io
 import os
 import pkgutil
-import signal
 import sys
 from collections.abc import Sequence
 from dataclasses import make_dataclass
@@ -13,7 +12,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import CycloptsError, Parameter
 
-from pubsim.cli import commands
+from pubsim.cli import INTERRUPTED, commands
 from pubsim.cli.commands import app
 from pubsim.cli.commands.server.environment import FLAG_FIELDS
 from pubsim.cli.serve import FLAGS
@@ -23,7 +22,6 @@ from pubsim.testing.client.control_client import EmulatorError
 
 _FAILED = 1
 _BAD_USAGE = 2
-_INTERRUPTED = 128 + signal.SIGINT
 _READER_LEFT = 141
 
 
@@ -72,7 +70,7 @@ def run(argv: Sequence[str]) -> int:
         _complain(error)
         return _FAILED
     except KeyboardInterrupt:
-        return _INTERRUPTED
+        return INTERRUPTED
     except BrokenPipeError:
         # As with `| head`. Python would fail once more when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
